@@ -1,0 +1,101 @@
+#include "helper/hwloc.hpp"
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "host/files.hpp"
+#include "host/process.hpp"
+#include "model/limits.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+/// hwloc takes these settings from the environment only. Some of the user's, such as HWLOC_XMLFILE,
+/// would put another machine in place of the one asked for.
+void reset_hwloc_variables() {
+  const Environment environment = capture_environment();
+  for (const auto& [name, value] : environment.variables()) {
+    if (name.starts_with("HWLOC_")) ::unsetenv(name.c_str());
+  }
+  ::setenv("HWLOC_PLUGINS_PATH", "", 1);
+  ::setenv("HWLOC_HIDE_ERRORS", "2", 1);
+}
+
+void check(int result, const char* action) {
+  if (result == 0) return;
+  throw Error("helper-failed", fmt::format("hwloc could not {}: {}.", action, error_text(errno)),
+              "Check that /sys and /proc are mounted, and that lstopo works here.");
+}
+
+}  // namespace
+
+Topology::Topology() {
+  reset_hwloc_variables();
+  hwloc_topology_t handle = nullptr;
+  check(hwloc_topology_init(&handle), "start");
+  handle_.reset(handle);
+  hwloc_topology_set_io_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_ALL);
+  hwloc_topology_set_type_filter(handle, HWLOC_OBJ_MISC, HWLOC_TYPE_FILTER_KEEP_ALL);
+}
+
+std::optional<Topology> Topology::from_xml(const std::string& text) {
+  Topology topology;
+  // If the first call failed, a load would read this node instead.
+  if (hwloc_topology_set_xmlbuffer(topology.get(), text.c_str(), static_cast<int>(text.size()) + 1) != 0 ||
+      hwloc_topology_load(topology.get()) != 0) {
+    return std::nullopt;
+  }
+  return topology;
+}
+
+Topology Topology::from_synthetic(const std::string& description) {
+  Topology topology;
+  check(hwloc_topology_set_synthetic(topology.get(), description.c_str()), "read an example");
+  check(hwloc_topology_load(topology.get()), "build an example");
+  return topology;
+}
+
+Topology Topology::from_kernel(const std::string& root) {
+  Topology topology;
+  if (!root.empty()) ::setenv("HWLOC_FSROOT", root.c_str(), 1);
+  hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  // The x86 component would move the process to each CPU in turn.
+  hwloc_topology_set_components(topology.get(), HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  check(hwloc_topology_load(topology.get()), "read this node");
+  return topology;
+}
+
+std::vector<hwloc_obj_t> Topology::objects(hwloc_obj_type_t type) const {
+  std::vector<hwloc_obj_t> found;
+  hwloc_obj_t object = nullptr;
+  while ((object = hwloc_get_next_obj_by_type(get(), type, object)) != nullptr) found.push_back(object);
+  return found;
+}
+
+CpuSet Topology::cpus_of(hwloc_obj_t object) const {
+  while (object->cpuset == nullptr) object = object->parent;
+  const hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(get());
+  CpuSet cpus;
+  for (int cpu = hwloc_bitmap_first(object->cpuset); cpu >= 0 && cpu < limits::cpus;
+       cpu = hwloc_bitmap_next(object->cpuset, cpu)) {
+    if (hwloc_bitmap_isset(allowed, static_cast<unsigned>(cpu)) != 0) cpus.insert(cpu);
+  }
+  return cpus;
+}
+
+std::string Topology::to_xml() const {
+  char* buffer = nullptr;
+  int length = 0;
+  check(hwloc_topology_export_xmlbuffer(get(), &buffer, &length, 0), "write XML");
+  std::string text = buffer;
+  hwloc_free_xmlbuffer(get(), buffer);
+  return text;
+}
+
+std::string info_of(hwloc_obj_t object, const char* name) {
+  const char* value = hwloc_obj_get_info_by_name(object, name);
+  return value != nullptr ? std::string(trim(value)) : "";
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,83 @@
+#include "host/affinity.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <climits>
+
+#include "host/files.hpp"
+#include "model/limits.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+// The kernel's own form. cpu_set_t stops at 1024 CPUs.
+using Word = unsigned long;
+constexpr int word_bits = sizeof(Word) * CHAR_BIT;
+using Mask = std::array<Word, limits::cpus / word_bits>;
+
+Mask mask_of(const std::vector<int>& bits) {
+  Mask mask{};
+  for (const int bit : bits) mask.at(bit / word_bits) |= Word{1} << (bit % word_bits);
+  return mask;
+}
+
+int set_affinity(int thread, const Mask& mask) {
+  return ::syscall(SYS_sched_setaffinity, thread, sizeof mask, mask.data()) == 0 ? 0 : errno;
+}
+
+}  // namespace
+
+CpuSet affinity_of(int pid) {
+  Mask mask{};
+  CpuSet cpus;
+  if (::syscall(SYS_sched_getaffinity, pid, sizeof mask, mask.data()) < 0) return cpus;
+  for (std::size_t i = 0; i < mask.size(); ++i) {
+    for (Word rest = mask[i]; rest != 0; rest &= rest - 1) {
+      cpus.insert(static_cast<int>(i) * word_bits + std::countr_zero(rest));
+    }
+  }
+  return cpus;
+}
+
+CpuSet own_cpuset() {
+  // The kernel trims a request to the cpuset, under either cgroup version and wherever it is mounted.
+  const CpuSet before = affinity_of(0);
+  Mask everything{};
+  everything.fill(~Word{0});
+  set_affinity(0, everything);
+  CpuSet allowed = affinity_of(0);
+  set_affinity(0, mask_of(before.to_vector()));
+  return allowed;
+}
+
+void bind_process(const CpuSet& cpus) {
+  const Mask mask = mask_of(cpus.to_vector());
+  if (const int error = set_affinity(0, mask); error != 0) {
+    throw Error("bind-failed",
+                fmt::format("The kernel refused the CPUs {}: {}.", cpus.to_string(), error_text(error)),
+                "Name CPUs of this job's cpuset with --cpus, or use --bind none.");
+  }
+  // MPI_Init and OpenMP may have started threads already. One that ends meanwhile is no loss.
+  const auto threads = Files().numbered("/proc/self/task", "");
+  if (threads.size() == 1 || Files().link_target("/proc/self") != std::to_string(::getpid())) return;
+  for (const int thread : threads) set_affinity(thread, mask);
+}
+
+int prefer_memory(const std::vector<int>& nodes) {
+  constexpr int preferred = 1;       // MPOL_PREFERRED
+  constexpr int preferred_many = 5;  // MPOL_PREFERRED_MANY, from Linux 5.15
+  constexpr Word node_bits = 1024;   // the kernel's own limit
+  if (nodes.empty()) return 0;
+  const auto set = [](int mode, const Mask& mask) {
+    return ::syscall(SYS_set_mempolicy, mode, mask.data(), node_bits + 1) == 0;
+  };
+  if (nodes.size() > 1 && set(preferred_many, mask_of(nodes))) return 0;
+  return set(preferred, mask_of({nodes.front()})) ? 0 : errno;
+}
+
+}  // namespace gpuseat

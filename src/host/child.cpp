@@ -1,0 +1,130 @@
+#include "host/child.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+namespace gpuseat {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Gives errno, or 0.
+int spawn(pid_t& pid, const std::string& program, std::vector<std::string> words,
+          std::vector<std::string> variables, int output) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  // A process group of its own, so that one signal ends whatever the runtime started too.
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = ::posix_spawn(&pid, program.c_str(), &actions, &attributes,
+                                  pointers_to(words).data(), pointers_to(variables).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+Child::Child(const std::string& program, const std::vector<std::string>& arguments,
+             const Environment& environment) {
+  std::vector<std::string> words{"gpuseat", helper_flag};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : environment.variables()) {
+    variables.push_back(fmt::format("{}={}", name, value));
+  }
+
+  std::array<int, 2> ends{-1, -1};
+  int error = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
+  output_ = Descriptor(ends[0]);
+  const Descriptor input(ends[1]);
+  if (error == 0) error = spawn(pid_, program, std::move(words), std::move(variables), input.get());
+  if (error != 0) {
+    throw Error("helper-failed",
+                fmt::format("The helper {} can't be started: {}.", program, error_text(error)),
+                "Install the gpuseat program with its library, and check the limit on processes "
+                "(ulimit -u).");
+  }
+}
+
+Child::~Child() {
+  ::kill(-pid_, SIGKILL);
+  // A process stuck inside a driver can't die yet, and must not hold its parent up.
+  const Deadline patience = Clock::now() + (finished() ? 2s : 200ms);
+  while (::waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < patience) {
+    std::this_thread::sleep_for(100us);
+  }
+}
+
+bool Child::read_some(int timeout_ms) {
+  pollfd readable{output_.get(), POLLIN, 0};
+  if (::poll(&readable, 1, timeout_ms) <= 0) return false;
+  std::array<char, 65536> buffer;  // NOLINT(*-member-init): filled by read
+  const auto count = ::read(output_.get(), buffer.data(), buffer.size());
+  if (count == 0) output_ = Descriptor();
+  if (count <= 0) return false;
+
+  const std::size_t searched = pending_.size();
+  pending_.append(buffer.data(), static_cast<std::size_t>(count));
+  for (auto end = pending_.find('\n', searched); end != std::string::npos; end = pending_.find('\n')) {
+    if (auto message = from_line(std::string_view(pending_).substr(0, end))) {
+      messages_.push_back(std::move(*message));
+    }
+    pending_.erase(0, end + 1);
+  }
+  return true;
+}
+
+void Child::check_exit() {
+  // Not reaped here, so that its number stays ours until the group is killed.
+  siginfo_t info{};
+  const int result = ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT);
+  if (result == 0 && info.si_pid == 0) return;
+  while (read_some(0)) {
+  }
+  if (finished()) return;
+  if (result != 0) {
+    crash_ = "an unknown cause";  // the caller ignores SIGCHLD
+  } else if (info.si_code == CLD_EXITED) {
+    crash_ = fmt::format("exit status {}", info.si_status);
+  } else {
+    crash_ = fmt::format("signal {} ({})", info.si_status, ::strsignal(info.si_status));
+  }
+}
+
+bool Child::wait(Deadline deadline) {
+  while (!finished() && !crash_) {
+    // In slices, since a process that the runtime forked can keep the pipe open after a crash.
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    const auto slice = std::clamp(left, 0ms, output_ ? 50ms : 1ms);
+    if (read_some(static_cast<int>(slice.count()))) continue;
+    check_exit();
+    if (left <= 0ms) break;
+  }
+  return finished() || crash_.has_value();
+}
+
+const Message* Child::find(std::string_view kind) const {
+  const auto found = std::ranges::find(messages_, kind, &Message::kind);
+  return found != messages_.end() ? &*found : nullptr;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,84 @@
+#include "host/process.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "host/affinity.hpp"
+#include "host/files.hpp"
+#include "model/limits.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string proc(int pid, std::string_view file) { return fmt::format("/proc/{}/{}", pid, file); }
+
+}  // namespace
+
+Environment capture_environment() {
+  Environment environment;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    environment.add_entry(*entry);
+  }
+  return environment;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::optional<Ancestor> read_process(int pid) {
+  // "pid (name) state ppid ...", where the name may hold blanks and brackets.
+  const std::string stat = Files().read(proc(pid, "stat")).text;
+  const auto open = stat.find('(');
+  const auto close = stat.rfind(") ");
+  if (close == std::string::npos || open > close) return std::nullopt;
+  const auto fields = split(std::string_view(stat).substr(close + 2), ' ');
+  constexpr std::size_t parent = 1;
+  constexpr std::size_t flags = 6;
+  constexpr std::size_t start_time = 19;
+  constexpr unsigned forked_without_exec = 0x40;  // PF_FORKNOEXEC
+  if (fields.size() <= start_time) return std::nullopt;
+  return Ancestor{pid, stat.substr(open + 1, close - open - 1), std::string(fields[start_time]),
+                  (parse_number<unsigned>(fields[flags]).value_or(0) & forked_without_exec) != 0,
+                  parse_number(fields[parent]).value_or(0)};
+}
+
+std::optional<Environment> read_environment(int pid) {
+  const FileText block = Files().read(proc(pid, "environ"));
+  if (block.error != 0) return std::nullopt;
+  Environment environment;
+  for (const auto entry : split(block.text, '\0')) environment.add_entry(entry);
+  return environment;
+}
+
+std::vector<Ancestor> read_ancestors(int pid) {
+  // A /proc from outside this PID namespace would name strangers.
+  if (Files().link_target("/proc/self") != std::to_string(::getpid())) return {};
+  std::vector<Ancestor> ancestors;
+  auto process = read_process(pid);
+  while (process && process->parent > 0 && ancestors.size() < limits::nesting) {
+    process = read_process(process->parent);
+    if (process) ancestors.push_back(*process);
+  }
+  return ancestors;
+}
+
+Daemon read_daemon(const Ancestor& ancestor) {
+  const Files files;
+  Daemon daemon{ancestor, affinity_of(ancestor.pid)};
+  const std::string command = files.read(proc(ancestor.pid, "cmdline")).text;
+  for (const auto word : split(command, '\0')) daemon.arguments.emplace_back(word);
+  daemon.environment = read_environment(ancestor.pid);
+
+  const bool same_cgroup = files.text(proc(ancestor.pid, "cgroup")) == files.text("/proc/self/cgroup");
+  daemon.same_container = same_cgroup && files.link_target(proc(ancestor.pid, "ns/mnt")) ==
+                                             files.link_target("/proc/self/ns/mnt");
+  if (!same_cgroup) daemon.cpus = daemon.cpus & own_cpuset();
+  return daemon;
+}
+
+}  // namespace gpuseat

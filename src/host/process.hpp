@@ -1,0 +1,22 @@
+// This process and its relatives, from the real /proc.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/process.hpp"
+
+namespace gpuseat {
+
+Environment capture_environment();
+std::string host_name();
+
+/// Nothing if the process is gone or unreadable.
+std::optional<Ancestor> read_process(int pid);
+std::optional<Environment> read_environment(int pid);
+/// Nearest first.
+std::vector<Ancestor> read_ancestors(int pid);
+Daemon read_daemon(const Ancestor& ancestor);
+
+}  // namespace gpuseat

@@ -1,0 +1,66 @@
+#include "host/site.hpp"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "host/process.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string container_engine(const Files& files, const Environment& environment) {
+  if (environment.has("APPTAINER_CONTAINER") || environment.has("SINGULARITY_CONTAINER") ||
+      files.exists("/.singularity.d")) {
+    return "Apptainer";
+  }
+  if (environment.has("KUBERNETES_SERVICE_HOST")) return "Kubernetes";
+  if (environment.has("ENROOT_PID")) return "Enroot";
+  if (files.exists("/run/.containerenv") || environment.get("container") == "podman") return "Podman";
+  if (files.exists("/.dockerenv") || environment.get("container") == "docker") return "Docker";
+  return {};
+}
+
+std::vector<std::string> own_groups() {
+  std::vector<gid_t> ids(static_cast<std::size_t>(std::max(::getgroups(0, nullptr), 0)));
+  ids.resize(static_cast<std::size_t>(std::max(::getgroups(static_cast<int>(ids.size()), ids.data()), 0)));
+  if (std::ranges::count(ids, ::getegid()) == 0) ids.insert(ids.begin(), ::getegid());
+  std::vector<std::string> names;
+  for (const gid_t id : ids) names.push_back(group_name(id));
+  return names;
+}
+
+/// A forked child that still holds its parent's open NVIDIA device was forked after cuInit.
+bool inherited_cuda(const Ancestor& child) {
+  const Files files;
+  if (!child.forked_without_exec) return false;
+  const std::string folder = fmt::format("/proc/{}/fd", child.pid);
+  return std::ranges::any_of(files.numbered(folder, ""), [&](int number) {
+    const std::string target = files.link_target(fmt::format("{}/{}", folder, number));
+    // NVML opens nvidiactl too, harmlessly; only CUDA opens this one. kcmp may be unavailable.
+    return target.ends_with("/dev/nvidia-uvm") &&
+           target == files.link_target(fmt::format("/proc/{}/fd/{}", child.parent, number)) &&
+           ::syscall(SYS_kcmp, child.pid, child.parent, KCMP_FILE, number, number) <= 0;
+  });
+}
+
+}  // namespace
+
+Site read_site(const Files& files, const Environment& environment) {
+  Site site;
+  site.container = container_engine(files, environment);
+  site.wsl = files.exists("/dev/dxg") || environment.has("WSL_DISTRO_NAME") ||
+             contains(lower(files.text("/proc/sys/kernel/osrelease")), "microsoft");
+  site.has_slurm = environment.has("SLURM_CONF") || files.exists("/etc/slurm/slurm.conf") ||
+                   files.exists("/run/slurm/conf/slurm.conf");
+  site.groups = own_groups();
+  for (const Ancestor& ancestor : read_ancestors(::getpid())) {
+    if (!site.forked_after_init && inherited_cuda(ancestor)) site.forked_after_init = ancestor.pid;
+  }
+  return site;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,31 @@
+// This node's CPUs, PCI devices and NICs. A few lists read directly cost a thirtieth of an hwloc
+// load, and every rank pays for them. A test holds the result equal to hwloc's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/files.hpp"
+
+namespace gpuseat {
+
+/// Fills in the online CPUs and the NUMA nodes.
+void read_numa_nodes(const Files& files, Machine& machine);
+/// Fills in the cores, L3 caches and packages of `cpus`.
+void read_cores(const Files& files, const CpuSet& cpus, Machine& machine);
+std::vector<Nic> read_nics(const Files& files);
+
+inline std::string pci_folder(const std::string& pci) { return "/sys/bus/pci/devices/" + pci; }
+/// The address of the PCI function behind a class device such as /sys/class/net/eth0, or empty.
+std::string pci_of_class_device(const Files& files, const std::string& folder);
+unsigned read_hex(const Files& files, const std::string& path);
+/// Fills in the near CPUs and the bridges.
+void read_place(const Files& files, const Machine& machine, Device& gpu);
+void read_link(const Files& files, Device& gpu);
+bool is_off_the_bus(const Files& files, const std::string& pci);
+/// The kernel driver that holds a PCI function, or empty.
+std::string driver_of(const Files& files, const std::string& pci);
+/// Every GPU on the bus, whether a driver has it or not.
+std::vector<Device> scan_pci_bus(const Files& files);
+
+}  // namespace gpuseat

@@ -1,0 +1,35 @@
+// Who this process is in its job.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <gpuseat/options.hpp>
+
+#include "launcher/launchers.hpp"
+#include "model/process.hpp"
+
+namespace gpuseat {
+
+struct Rank {
+  const Launcher* launcher = &no_launcher();
+  std::optional<int> rank;
+  std::optional<int> size;
+  int local_rank = 0;
+  std::optional<int> local_size;
+  bool given = false;  ///< the caller named the local size
+  std::string job;     ///< from the launcher's variables; empty if they name none
+};
+
+/// All four numbers come from the innermost launcher. Throws if they are malformed or incomplete.
+Rank identify_rank(const Environment& environment, const Process& process,
+                   const SeatOptions& options);
+/// Whether identify_rank() needs the process's ancestors to tell which launcher is innermost.
+bool launchers_nest(const Environment& environment);
+/// The nearest ancestor that is this launcher's daemon, or null.
+const Ancestor* find_daemon(const Launcher& launcher, const Process& process);
+/// Whether the user asked the launcher for this rank's CPUs, as against its default binding.
+bool has_user_binding(const Launcher& launcher, const Environment& environment,
+                      const Process& process);
+
+}  // namespace gpuseat

@@ -1,0 +1,132 @@
+#include "launcher/slurm.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "model/cpu_text.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat::slurm {
+namespace {
+
+/// The first `count` entries of a list in which "a*2" repeats, and which starts over at its end.
+std::vector<std::string_view> per_rank(std::string_view list, int count) {
+  const auto wanted = static_cast<std::size_t>(count);
+  std::vector<std::string_view> entries;
+  for (const auto item : split(list, ',')) {
+    const auto star = item.find('*');
+    const auto repeats =
+        star == std::string_view::npos ? 1 : parse_number<std::size_t>(item.substr(star + 1)).value_or(1);
+    entries.insert(entries.end(), std::min(repeats, wanted - entries.size()), item.substr(0, star));
+  }
+  for (std::size_t i = 0; !entries.empty() && entries.size() < wanted; ++i) {
+    entries.push_back(entries[i]);
+  }
+  return entries;
+}
+
+/// "2(x3),1" is 2, 2, 2, 1.
+std::optional<int> tasks_on_node(std::string_view tasks_per_node, int node) {
+  for (const auto item : split(tasks_per_node, ',')) {
+    const auto open = item.find("(x");
+    std::optional<int> nodes = 1;
+    if (open != std::string_view::npos) {
+      if (!item.ends_with(')')) return std::nullopt;
+      nodes = parse_number(item.substr(open + 2, item.size() - open - 3));
+    }
+    if (!nodes || *nodes < 1) return std::nullopt;
+    if (node < *nodes) return parse_number(item.substr(0, open));
+    node -= *nodes;
+  }
+  return std::nullopt;
+}
+
+/// "gres/gpu:verbose,per_task:1+gres/nic:closest" gives "per_task:1".
+std::string_view gpu_bind_option(const Environment& environment) {
+  const auto all = environment.find("SLURMD_TRES_BIND").value_or(environment.get("SLURM_TRES_BIND"));
+  for (const auto group : split(all, ';')) {
+    for (auto term : split(group, '+')) {
+      if (term.starts_with("gres/") || term.starts_with("gres:")) term.remove_prefix(5);
+      if (!term.starts_with("gpu:")) continue;
+      term.remove_prefix(4);
+      return term.starts_with("verbose,") ? term.substr(8) : term;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+bool in_step(const Environment& environment) {
+  // Batch and interactive steps have ids from 0xfffffff0 up, which may be printed signed.
+  constexpr std::int64_t first_special_id = 0xfffffff0;
+  const auto text = environment.find("SLURM_STEP_ID").value_or(environment.get("SLURM_STEPID"));
+  if (text.empty()) return environment.has("SLURM_STEP_TASKS_PER_NODE");
+  const auto id = parse_number<std::int64_t>(text);
+  return id && *id >= 0 && *id < first_special_id;
+}
+
+std::optional<int> local_size(const Environment& environment) {
+  // This list is right in heterogeneous steps too, where SLURM_NODEID has an offset.
+  if (const auto ids = split(environment.get("SLURM_GTIDS"), ','); !ids.empty()) {
+    return static_cast<int>(ids.size());
+  }
+  const auto node = parse_number(environment.get("SLURM_NODEID"));
+  if (!node || *node < 0) return std::nullopt;
+  return tasks_on_node(environment.get("SLURM_STEP_TASKS_PER_NODE"), *node);
+}
+
+bool granted_no_gpu(const Environment& environment) {
+  const bool on_compute_node = environment.has("SLURMD_NODENAME") || in_step(environment);
+  return environment.has("SLURM_JOB_ID") && on_compute_node && job_gpus(environment) == 0 &&
+         step_gpus(environment) == 0 && !environment.has("SLURM_SHARDS_ON_NODE");
+}
+
+std::size_t step_gpus(const Environment& environment) {
+  return split(environment.get("SLURM_STEP_GPUS"), ',').size();
+}
+
+std::size_t job_gpus(const Environment& environment) {
+  return std::max(split(environment.get("SLURM_JOB_GPUS"), ',').size(),
+                  parse_number<std::size_t>(environment.get("SLURM_GPUS_ON_NODE")).value_or(0));
+}
+
+GpuBinding gpu_binding(const Environment& environment, int local_size) {
+  const auto option = gpu_bind_option(environment);
+  if (option.starts_with("per_task") || option.starts_with("single") ||
+      option.starts_with("map_gpu")) {
+    return {GpuBinding::Kind::per_task};
+  }
+  if (option.starts_with("closest")) return {GpuBinding::Kind::closest};
+  if (!option.starts_with("mask_gpu:")) return {};
+  GpuBinding binding{GpuBinding::Kind::masks};
+  for (const auto mask : per_rank(option.substr(option.find(':') + 1), local_size)) {
+    binding.masks.push_back(parse_cpu_mask(mask));
+  }
+  return binding;
+}
+
+std::vector<CpuSet> cpu_masks(const Environment& environment, int local_size) {
+  const auto type = environment.get("SLURM_CPU_BIND_TYPE");
+  const bool hex = contains(type, "mask_cpu");
+  if (!hex && !contains(type, "map_cpu")) return {};
+  std::vector<CpuSet> masks;
+  for (const auto entry : per_rank(environment.get("SLURM_CPU_BIND_LIST"), local_size)) {
+    const auto cpus = hex ? parse_cpu_mask(entry) : parse_cpu_list(entry);
+    if (!cpus || cpus->empty()) return {};
+    masks.push_back(*cpus);
+  }
+  return masks;
+}
+
+bool is_cpu_bound(const Environment& environment) {
+  const auto type = environment.get("SLURM_CPU_BIND_TYPE");
+  return !type.empty() && !contains(type, "none");
+}
+
+bool has_user_binding(const Environment& environment) {
+  const auto type = environment.get("SLURM_CPU_BIND_TYPE");
+  return contains(type, "map_") || contains(type, "ldom") || contains(type, "rank");
+}
+
+}  // namespace gpuseat::slurm

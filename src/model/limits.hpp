@@ -1,0 +1,15 @@
+// Bounds on input, far above real use. docs/reference.md states them.
+#pragma once
+
+#include <cstddef>
+
+namespace gpuseat::limits {
+
+inline constexpr int cpus = 32'768;
+inline constexpr int gpus = 1'024;
+inline constexpr int local_ranks = 65'536;
+inline constexpr int nesting = 128;
+inline constexpr std::size_t machine_file_bytes = std::size_t{32} << 20U;
+inline constexpr std::size_t kernel_file_bytes = std::size_t{4} << 20U;
+
+}  // namespace gpuseat::limits

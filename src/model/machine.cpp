@@ -1,0 +1,69 @@
+#include "model/machine.hpp"
+
+#include <algorithm>
+
+#include "model/names.hpp"
+#include "model/pci.hpp"
+
+namespace gpuseat {
+
+std::vector<Device> devices_of(const Machine& machine, Vendor vendor) {
+  std::vector<Device> devices;
+  for (const Device& device : machine.gpus) {
+    if (device.vendor == vendor) devices.push_back(device);
+  }
+  std::ranges::stable_sort(devices, {}, &Device::driver_order);
+  return devices;
+}
+
+Device part_of(const Device& card, const Part& part) {
+  Device device = card;
+  device.parts.clear();
+  device.id = card.id + "/" + part.key;
+  device.partition = Partition{card.mig ? PartitionKind::mig : PartitionKind::tile, part.index};
+  device.uuid = part.uuid;
+  device.memory_bytes = part.memory_bytes;
+  if (!part.name.empty()) device.name = part.name;
+  return device;
+}
+
+std::string device_id(Vendor vendor, const std::string& pci) {
+  return fmt::format("{}:{}", name_of(vendor), pci);
+}
+
+std::vector<Part> plain_tiles(int count) {
+  std::vector<Part> tiles;
+  for (int i = 0; count > 1 && i < count; ++i) tiles.push_back({i, fmt::format("tile{}", i)});
+  return tiles;
+}
+
+std::vector<int> numa_nodes_of(const Machine& machine, const CpuSet& cpus) {
+  std::vector<int> ids;
+  for (const NumaNode& node : machine.numa_nodes) {
+    if (node.cpus.intersects(cpus)) ids.push_back(node.id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+void number_as_smi(std::vector<Device>& gpus) {
+  std::vector<Device*> reachable;
+  for (Device& gpu : gpus) {
+    if (gpu.file.access == Access::ok && gpu.health != Health::excluded) reachable.push_back(&gpu);
+  }
+  std::ranges::stable_sort(reachable, pci_before, &Device::pci);
+  int index = 0;
+  for (Device* gpu : reachable) gpu->index = index++;
+}
+
+std::string describe(const Gpu& gpu) {
+  std::string text = "GPU " + (gpu.pci.empty() ? gpu.id : gpu.pci);
+  if (gpu.partition) {
+    const std::array kinds{"MIG slice", "partition", "tile"};
+    text += fmt::format(" {} {}", kinds.at(static_cast<std::size_t>(gpu.partition->kind)),
+                        gpu.partition->index);
+  }
+  return text;
+}
+
+}  // namespace gpuseat

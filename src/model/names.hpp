@@ -1,0 +1,67 @@
+// The one spelling of each enumerator, for flags, variables and JSON alike.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include <gpuseat/finding.hpp>
+#include <gpuseat/gpu.hpp>
+#include <gpuseat/options.hpp>
+
+#include "model/text.hpp"
+
+namespace gpuseat {
+
+constexpr auto spellings(Vendor /*tag*/) { return std::array{"nvidia", "amd", "intel"}; }
+constexpr auto spellings(Runtime /*tag*/) { return std::array{"cuda", "hip", "level_zero", "sycl"}; }
+constexpr auto spellings(Source /*tag*/) { return std::array{"predicted", "asked"}; }
+constexpr auto spellings(PartitionKind /*tag*/) { return std::array{"mig", "amd", "tile"}; }
+constexpr auto spellings(Severity /*tag*/) { return std::array{"note", "warning", "error"}; }
+constexpr auto spellings(Ask /*tag*/) { return std::array{"never", "auto", "always"}; }
+constexpr auto spellings(Policy /*tag*/) { return std::array{"block", "round-robin"}; }
+constexpr auto spellings(Expose /*tag*/) { return std::array{"own", "first", "all"}; }
+constexpr auto spellings(Bind /*tag*/) { return std::array{"cpu", "cpu+mem", "none"}; }
+constexpr auto spellings(Cores /*tag*/) { return std::array{"auto", "near", "all"}; }
+constexpr auto spellings(Status /*tag*/) {
+  return std::array{"ok", "no_driver", "no_device", "broken"};
+}
+
+template <typename Enum>
+const char* name_of(Enum value) {
+  return spellings(value).at(static_cast<std::size_t>(value));
+}
+
+template <typename Enum>
+std::optional<Enum> named(std::string_view name) {
+  const auto names = spellings(Enum{});
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (name == names[i]) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+/// `setting` is the flag, variable or argument to blame.
+template <typename Enum>
+Enum parse_choice(std::string_view setting, std::string_view name) {
+  if (const auto value = named<Enum>(trim(name))) return *value;
+  throw Error("bad-usage", fmt::format("{} can't be {}.", setting, excerpt(name)),
+              fmt::format("Use one of: {}.", join(spellings(Enum{}), ", ")));
+}
+
+inline constexpr std::array vendors{Vendor::nvidia, Vendor::amd, Vendor::intel};
+
+constexpr Runtime runtime_of(Vendor vendor) { return static_cast<Runtime>(vendor); }
+
+// As people write them.
+inline const char* title_of(Vendor vendor) {
+  return std::array{"NVIDIA", "AMD", "Intel"}.at(static_cast<std::size_t>(vendor));
+}
+inline const char* title_of(Runtime runtime) {
+  return std::array{"CUDA", "HIP", "Level Zero", "SYCL"}.at(static_cast<std::size_t>(runtime));
+}
+inline const char* smi_of(Vendor vendor) {
+  return std::array{"nvidia-smi", "rocm-smi", "xpu-smi"}.at(static_cast<std::size_t>(vendor));
+}
+
+}  // namespace gpuseat

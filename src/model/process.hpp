@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <gpuseat/cpu_set.hpp>
+
+#include "model/environment.hpp"
+
+namespace gpuseat {
+
+struct Ancestor {
+  int pid = 0;
+  std::string name;
+  std::string start_time{};
+  bool forked_without_exec = false;
+  int parent = 0;
+};
+
+/// The launcher's process on this node.
+struct Daemon {
+  Ancestor process;
+  CpuSet cpus{};  ///< its affinity, within this process's cpuset
+  std::vector<std::string> arguments{};
+  std::optional<Environment> environment{};  ///< unreadable across users and user namespaces
+  bool same_container = true;                ///< one cgroup and mount namespace with this process
+};
+
+struct Process {
+  int pid = 0;
+  CpuSet cpus;
+  std::vector<Ancestor> ancestors{};  ///< nearest first
+  std::optional<Daemon> daemon{};
+  std::optional<CpuSet> cpuset{};  ///< read only for --rebind
+};
+
+}  // namespace gpuseat

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+
+#include "model/environment.hpp"
+#include "model/machine.hpp"
+#include "model/view.hpp"
+
+namespace gpuseat {
+
+/// A machine as one process sees it.
+struct Survey {
+  Machine machine;
+  Environment environment;
+  std::array<View, 3> views;
+  Vendor vendor = Vendor::nvidia;  ///< the one that counts and seats speak of
+  bool vendor_given = false;
+
+  View& view(Vendor of) { return views.at(static_cast<std::size_t>(of)); }
+  [[nodiscard]] const View& view(Vendor of) const { return views.at(static_cast<std::size_t>(of)); }
+  [[nodiscard]] const View& view() const { return view(vendor); }
+};
+
+}  // namespace gpuseat

@@ -1,0 +1,71 @@
+#include "model/text.hpp"
+
+#include <algorithm>
+
+namespace gpuseat {
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  if (text.empty()) return pieces;
+  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    pieces.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  pieces.push_back(text);
+  return pieces;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view blanks = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return result;
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string escaped(std::string_view text) {
+  std::string result;
+  for (const char byte : text) {
+    if (byte >= ' ' && byte <= '~') {
+      result += byte;
+    } else if (byte == '\r' || byte == '\n' || byte == '\t') {
+      result += byte == '\r' ? "\\r" : byte == '\n' ? "\\n" : "\\t";
+    } else {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    }
+  }
+  return result;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 100;
+  return fmt::format("'{}{}'", escaped(text.substr(0, longest)), text.size() > longest ? "..." : "");
+}
+
+std::string uuid_text(const std::array<unsigned char, 16>& bytes) {
+  if (bytes == std::array<unsigned char, 16>{}) return {};
+  std::string text = join(bytes, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
+  for (const std::size_t dash : {8, 13, 18, 23}) text.insert(dash, "-");
+  return text;
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/=@%";
+  if (!text.empty() && text.find_first_not_of(plain) == std::string_view::npos) {
+    return std::string(text);
+  }
+  return "'" + join(split(text, '\''), "'\\''") + "'";
+}
+
+}  // namespace gpuseat

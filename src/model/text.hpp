@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace gpuseat {
+
+/// Keeps empty pieces; empty text has none. The pieces point into `text`.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string_view trim(std::string_view text);
+inline std::string_view without_bom(std::string_view text) {
+  return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+}
+std::string lower(std::string_view text);
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// The whole of `text` as a number, or nothing.
+template <typename Number = int>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+  if (base == 16 && (text.starts_with("0x") || text.starts_with("0X"))) text.remove_prefix(2);
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value, base);
+  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  return value;
+}
+
+/// The number in a name such as "renderD128".
+inline std::optional<int> number_after(std::string_view prefix, std::string_view name) {
+  if (!name.starts_with(prefix) || name.substr(prefix.size()).starts_with('-')) return std::nullopt;
+  return parse_number(name.substr(prefix.size()));
+}
+
+template <typename Range, typename Spell>
+std::string join(const Range& items, std::string_view separator, Spell spell) {
+  std::string text;
+  std::string_view before;
+  for (const auto& item : items) {
+    text += before;
+    text += fmt::format("{}", spell(item));
+    before = separator;
+  }
+  return text;
+}
+
+template <typename Range>
+std::string join(const Range& items, std::string_view separator) {
+  return join(items, separator, [](const auto& item) { return item; });
+}
+
+/// "1 GPU", "2 GPUs".
+std::string counted(std::size_t count, std::string_view noun);
+/// Every byte outside printable ASCII as an escape, so that a stray one shows.
+std::string escaped(std::string_view text);
+/// Escaped, in quotes, and cut if it is long: for users' text inside a message.
+std::string excerpt(std::string_view text);
+/// Sixteen bytes as "01234567-89ab-cdef-0123-456789abcdef"; empty if they are all zero.
+std::string uuid_text(const std::array<unsigned char, 16>& bytes);
+/// As one word of a shell command.
+std::string shell_word(std::string_view text);
+
+}  // namespace gpuseat

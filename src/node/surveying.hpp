@@ -1,0 +1,17 @@
+// Discovers, predicts, and asks the real runtime where that is called for.
+#pragma once
+
+#include <gpuseat/options.hpp>
+
+#include "model/survey.hpp"
+#include "node/caller.hpp"
+#include "node/discovery.hpp"
+
+namespace gpuseat {
+
+/// If it finds no usable GPU, the survey has the evidence to say why, whatever the scope.
+Survey take_survey(const Caller& caller, const Options& options, Scope scope);
+/// Throws if the deadline is out of range.
+Helpers helpers_for(const Caller& caller, const Options& options);
+
+}  // namespace gpuseat

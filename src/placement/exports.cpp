@@ -1,0 +1,111 @@
+#include "placement/exports.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "model/names.hpp"
+
+namespace gpuseat {
+namespace {
+
+void export_cuda(Seat& seat, const std::string& mask) {
+  seat.env["CUDA_VISIBLE_DEVICES"] = mask;
+  seat.env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+}
+
+/// One layer is written and the others unset, since each would filter again.
+void export_hip(Seat& seat, const Survey& survey, const std::string& mask, std::size_t count) {
+  seat.env["ROCR_VISIBLE_DEVICES"] = mask;
+  seat.env["HIP_VISIBLE_DEVICES"] = std::nullopt;
+  seat.env["GPU_DEVICE_ORDINAL"] = std::nullopt;
+  if (survey.view(Vendor::nvidia).gpus.empty() || !survey.environment.has("CUDA_VISIBLE_DEVICES")) {
+    seat.env["CUDA_VISIBLE_DEVICES"] = std::nullopt;
+    return;
+  }
+  // Unsetting CUDA's mask would hand out this node's NVIDIA GPUs, so HIP's own overrides it.
+  GpuShare all(count);
+  std::iota(all.begin(), all.end(), 0);
+  seat.env["HIP_VISIBLE_DEVICES"] = join(all, ",");
+}
+
+void export_level_zero(Seat& seat, const View& view, const std::string& mask) {
+  seat.env["ZE_AFFINITY_MASK"] = mask;
+  // The mask's spelling holds under this hierarchy only.
+  seat.env["ZE_FLAT_DEVICE_HIERARCHY"] = name_of(view.hierarchy);
+}
+
+void export_list(Seat& seat, const Survey& survey, const std::vector<Device>& gpus,
+                 const GpuShare& listed) {
+  const std::string mask = join(listed, ",", [&](std::size_t at) { return gpus[at].mask_name; });
+  for (const std::size_t at : listed) {
+    if (!gpus[at].mask_name.empty()) continue;
+    throw Error("prediction-differs",
+                fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
+                            "name it.", describe(gpus[at])),
+                "Unset the mask, or use --expose all.");
+  }
+  switch (survey.vendor) {
+    case Vendor::nvidia: return export_cuda(seat, mask);
+    case Vendor::amd: return export_hip(seat, survey, mask, listed.size());
+    case Vendor::intel: return export_level_zero(seat, survey.view(), mask);
+  }
+}
+
+}  // namespace
+
+void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& grant,
+                 const GpuShare& own, Expose expose) {
+  const View& view = survey.view();
+  if (expose == Expose::all) {
+    const Device& first = grant[own.front()];
+    if (!view.stacked_by_slurm) {
+      seat.device = first.ordinal.value_or(0);
+      return;
+    }
+    export_list(seat, survey, view.gpus, view.grant);
+    const auto is_first = [&](std::size_t row) { return view.gpus[row].id == first.id; };
+    seat.device = static_cast<int>(std::ranges::find_if(view.grant, is_first) - view.grant.begin());
+    return;
+  }
+  GpuShare listed = own;
+  for (std::size_t at = 0; expose == Expose::first && at < grant.size(); ++at) {
+    if (std::ranges::find(own, at) == own.end()) listed.push_back(at);
+  }
+  export_list(seat, survey, grant, listed);
+  seat.device = 0;
+}
+
+void export_nics(Seat& seat, const Environment& environment, const std::vector<const Nic*>& nics) {
+  if (nics.empty()) return;
+  const auto offer = [&](const char* variable, const char* prefix, auto spell) {
+    if (!environment.has(variable)) seat.env[variable] = prefix + join(nics, ",", spell);
+  };
+  switch (nics.front()->kind) {
+    case NicKind::rdma:
+      offer("UCX_NET_DEVICES", "", [](const Nic* nic) { return nic->name + ":1"; });
+      // Without the '=', NCCL matches prefixes, and mlx5_1 would take mlx5_10 too.
+      offer("NCCL_IB_HCA", "=", [](const Nic* nic) { return nic->name; });
+      break;
+    case NicKind::slingshot:
+      // Machine files know only the interface, hsiN, of the device cxiN.
+      offer("FI_CXI_DEVICE_NAME", "", [](const Nic* nic) {
+        return nic->name.starts_with("hsi") ? "cxi" + nic->name.substr(3) : nic->name;
+      });
+      break;
+    case NicKind::ethernet: offer("UCX_NET_DEVICES", "", [](const Nic* nic) { return nic->name; });
+  }
+}
+
+void export_identity(Seat& seat) {
+  seat.env["GPUSEAT_SEAT"] =
+      fmt::format("{}/{}", seat.local_rank, seat.local_size ? std::to_string(*seat.local_size) : "?");
+  if (seat.gpus.empty()) {
+    seat.env["GPUSEAT_DEVICE"] = seat.env["GPUSEAT_PCI"] = seat.env["GPUSEAT_IDS"] = std::nullopt;
+    return;
+  }
+  seat.env["GPUSEAT_DEVICE"] = std::to_string(seat.device);
+  seat.env["GPUSEAT_PCI"] = join(seat.gpus, ",", [](const Gpu& gpu) { return gpu.pci; });
+  seat.env["GPUSEAT_IDS"] = join(seat.gpus, ",", [](const Gpu& gpu) { return gpu.id; });
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,21 @@
+// The variables that tell a program about its seat.
+#pragma once
+
+#include <vector>
+
+#include <gpuseat/seat.hpp>
+
+#include "model/survey.hpp"
+#include "placement/gpus.hpp"
+
+namespace gpuseat {
+
+/// Writes the vendor's mask for the GPUs `own` of `grant`, and sets the ordinal to select under it.
+void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& grant,
+                 const GpuShare& own, Expose expose);
+/// Never over a value that is already set.
+void export_nics(Seat& seat, const Environment& environment, const std::vector<const Nic*>& nics);
+/// GPUSEAT_SEAT, GPUSEAT_DEVICE, GPUSEAT_PCI and GPUSEAT_IDS.
+void export_identity(Seat& seat);
+
+}  // namespace gpuseat

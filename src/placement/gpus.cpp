@@ -1,0 +1,92 @@
+#include "placement/gpus.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "model/text.hpp"
+#include "placement/topology.hpp"
+
+namespace gpuseat {
+namespace {
+
+struct Line {
+  GpuShare gpus;
+  std::vector<int> boundaries;
+};
+
+/// The grant in the order of a walk through the machine's tree, where a GPU comes after the last of
+/// its near cores.
+Line line_up_gpus(const Machine& machine, const std::vector<Device>& grant) {
+  const auto cores = line_up_cores(machine, machine.cpus);
+  std::vector<std::size_t> end_of_near(grant.size());
+  for (std::size_t gpu = 0; gpu < grant.size(); ++gpu) {
+    std::size_t& end = end_of_near[gpu] = cores.size();
+    while (end > 0 && !grant[gpu].near_cpus.intersects(cores[end - 1].cpus)) --end;
+  }
+  Line line{GpuShare(grant.size()), std::vector<int>(grant.size())};
+  std::iota(line.gpus.begin(), line.gpus.end(), 0);
+  std::ranges::sort(line.gpus, {}, [&](std::size_t at) {
+    const Device& gpu = grant[at];
+    return std::tuple(end_of_near[at], gpu.near_cpus.size(), gpu.pci.size(), std::string_view(gpu.pci),
+                      gpu.partition ? gpu.partition->index : 0, at);
+  });
+
+  constexpr int beyond_pci = 100;
+  for (std::size_t i = 1; i < grant.size(); ++i) {
+    const std::size_t left = line.gpus[i - 1];
+    const std::size_t right = line.gpus[i];
+    int& strength = line.boundaries[i];
+    if (grant[left].pci == grant[right].pci) continue;
+    strength = beyond_pci - common_bridges(grant[left].bridges, grant[right].bridges);
+    if (grant[left].near_cpus != grant[right].near_cpus && end_of_near[left] > 0) {
+      strength += 1 + boundary_between(cores[end_of_near[left] - 1], cores[end_of_near[right] - 1]);
+    }
+  }
+  return line;
+}
+
+/// Groups of neighbours, in the order of their first GPUs.
+std::vector<GpuShare> group(const Machine& machine, const std::vector<Device>& grant,
+                            std::size_t ranks, std::optional<std::size_t> each) {
+  std::vector<GpuShare> groups;
+  if (each == 1U || (!each && ranks >= grant.size())) {
+    for (std::size_t gpu = 0; gpu < grant.size(); ++gpu) groups.push_back({gpu});
+    return groups;
+  }
+  const Line line = line_up_gpus(machine, grant);
+  const auto sizes = each ? std::vector(grant.size() / *each, *each) : cut_evenly(line.boundaries, ranks);
+  auto next = line.gpus.begin();
+  for (const std::size_t size : sizes) {
+    GpuShare& gpus = groups.emplace_back();
+    while (gpus.size() < size) gpus.push_back(*next++);
+    std::ranges::sort(gpus);
+  }
+  std::ranges::sort(groups);
+  return groups;
+}
+
+}  // namespace
+
+int common_bridges(std::string_view left, std::string_view right) {
+  const auto ours = split(left, '/');
+  const auto theirs = split(right, '/');
+  return static_cast<int>(std::ranges::mismatch(ours, theirs).in1 - ours.begin());
+}
+
+std::vector<GpuShare> share_gpus(const Machine& machine, const std::vector<Device>& grant,
+                                 std::size_t ranks, Policy policy, std::optional<std::size_t> each) {
+  std::vector<GpuShare> shares(ranks);
+  if (policy == Policy::round_robin) {
+    const std::size_t count = each.value_or(1);
+    for (std::size_t i = 0; i < ranks * count; ++i) shares[i / count].push_back(i % grant.size());
+    return shares;
+  }
+  const auto groups = group(machine, grant, ranks, each);
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    shares[rank] = groups[ranks <= groups.size() ? rank : rank * groups.size() / ranks];
+  }
+  return shares;
+}
+
+}  // namespace gpuseat

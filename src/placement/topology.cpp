@@ -1,0 +1,75 @@
+#include "placement/topology.hpp"
+
+#include <algorithm>
+
+namespace gpuseat {
+namespace {
+
+struct Domain {
+  int size = 0;
+  int first = -1;
+};
+
+/// For each CPU of the pool, the first of `sets` that holds it.
+std::vector<Domain> domain_of_cpu(const std::vector<CpuSet>& sets, const CpuSet& pool,
+                                  std::size_t cpu_count) {
+  std::vector<Domain> domains(cpu_count);
+  for (const CpuSet& set : sets) {
+    const auto cpus = (set & pool).to_vector();
+    for (const int cpu : cpus) {
+      if (domains[cpu].size == 0) domains[cpu] = {static_cast<int>(cpus.size()), cpus.front()};
+    }
+  }
+  return domains;
+}
+
+}  // namespace
+
+std::vector<Core> line_up_cores(const Machine& machine, const CpuSet& pool) {
+  if (pool.empty()) return {};
+  const auto cpu_count = static_cast<std::size_t>(pool.to_vector().back()) + 1;
+  std::vector<CpuSet> numa;
+  for (const NumaNode& node : machine.numa_nodes) numa.push_back(node.cpus);
+  const auto packages = domain_of_cpu(machine.packages, pool, cpu_count);
+  const auto nodes = domain_of_cpu(numa, pool, cpu_count);
+  const auto caches = domain_of_cpu(machine.l3_caches, pool, cpu_count);
+
+  std::vector<Core> cores;
+  for (const CpuSet& threads : machine.cores) {
+    Core core{threads & pool, {}};
+    if (core.cpus.empty()) continue;
+    const int cpu = core.cpus.first();
+    // By size, since a NUMA node can hold several packages, and an L3 several NUMA nodes.
+    std::vector domains{packages[cpu], nodes[cpu], caches[cpu]};
+    std::ranges::stable_sort(domains, std::greater{}, &Domain::size);
+    for (const Domain& domain : domains) core.domains.push_back(domain.first);
+    core.package = packages[cpu].first;
+    cores.push_back(std::move(core));
+  }
+  std::ranges::sort(cores, [](const Core& left, const Core& right) {
+    return left.domains != right.domains ? left.domains < right.domains
+                                         : left.cpus.first() < right.cpus.first();
+  });
+  return cores;
+}
+
+int boundary_between(const Core& left, const Core& right) {
+  const auto differs = std::ranges::mismatch(left.domains, right.domains).in1;
+  return static_cast<int>(left.domains.end() - differs);
+}
+
+std::vector<std::size_t> cut_evenly(const std::vector<int>& boundaries, std::size_t parts) {
+  const std::size_t base = boundaries.size() / parts;
+  std::size_t longer = boundaries.size() % parts;
+  std::vector<std::size_t> sizes;
+  for (std::size_t start = 0; sizes.size() < parts; start += sizes.back()) {
+    const bool must = longer == parts - sizes.size();
+    const bool take =
+        must || (longer > 0 && (base == 0 || boundaries[start + base + 1] >= boundaries[start + base]));
+    sizes.push_back(take ? base + 1 : base);
+    if (take) --longer;
+  }
+  return sizes;
+}
+
+}  // namespace gpuseat

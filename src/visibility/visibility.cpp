@@ -1,0 +1,29 @@
+#include "visibility/visibility.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace gpuseat {
+
+View predict(const Machine& machine, const Environment& environment, Vendor vendor) {
+  switch (vendor) {
+    case Vendor::amd: return predict_hip(machine, environment);
+    case Vendor::intel: return predict_level_zero(machine, environment);
+    case Vendor::nvidia: break;
+  }
+  return predict_cuda(machine, environment);
+}
+
+Vendor choose_vendor(const std::array<View, 3>& views) {
+  // A discrete GPU that can't be used outranks an integrated one that can: its owner wants the reason.
+  const auto merit = [](const View& view) {
+    const auto usable = std::ranges::count_if(
+        view.grant, [&](std::size_t row) { return !view.gpus[row].integrated; });
+    const auto present = std::ranges::count(view.gpus, false, &Device::integrated);
+    return usable > 0 ? std::tuple(usable, 0L, 0UL, false)
+                      : std::tuple(0L, present, view.grant.size(), view.status != Status::no_driver);
+  };
+  return std::ranges::max_element(views, {}, merit)->vendor;
+}
+
+}  // namespace gpuseat
