@@ -17,7 +17,8 @@ struct Seat {
   int local_rank = 0;
   std::optional<int> local_size;
   std::vector<Gpu> gpus;
-  /// The ordinal to select: from take_seat(), in the process's present view; in a plan, under `env`.
+  /// The ordinal to select: from take_seat(), in the process's present view; in a plan, under
+  /// `env`.
   int device = 0;
   CpuSet cpus;
   std::vector<int> numa;

@@ -56,7 +56,10 @@ void serve_as_helper(const std::vector<std::string>& task) {
     do_task(task, send);
   } catch (const Error& error) {
     const Finding& finding = error.finding();
-    send(Message{"error"}.set("code", finding.code).set("message", finding.message).set("fix", finding.fix));
+    send(Message{"error"}
+             .set("code", finding.code)
+             .set("message", finding.message)
+             .set("fix", finding.fix));
   }
   send({"done"});
   ::_exit(0);

@@ -42,7 +42,8 @@ Topology::Topology() {
 std::optional<Topology> Topology::from_xml(const std::string& text) {
   Topology topology;
   // If the first call failed, a load would read this node instead.
-  if (hwloc_topology_set_xmlbuffer(topology.get(), text.c_str(), static_cast<int>(text.size()) + 1) != 0 ||
+  if (hwloc_topology_set_xmlbuffer(topology.get(), text.c_str(),
+                                   static_cast<int>(text.size()) + 1) != 0 ||
       hwloc_topology_load(topology.get()) != 0) {
     return std::nullopt;
   }
@@ -69,7 +70,8 @@ Topology Topology::from_kernel(const std::string& root) {
 std::vector<hwloc_obj_t> Topology::objects(hwloc_obj_type_t type) const {
   std::vector<hwloc_obj_t> found;
   hwloc_obj_t object = nullptr;
-  while ((object = hwloc_get_next_obj_by_type(get(), type, object)) != nullptr) found.push_back(object);
+  while ((object = hwloc_get_next_obj_by_type(get(), type, object)) != nullptr)
+    found.push_back(object);
   return found;
 }
 

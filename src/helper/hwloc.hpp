@@ -30,8 +30,8 @@ class Topology {
  private:
   Topology();
 
-  std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> handle_{nullptr,
-                                                                             hwloc_topology_destroy};
+  std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> handle_{
+      nullptr, hwloc_topology_destroy};
 };
 
 /// Empty if the object has none of that name.

@@ -53,7 +53,8 @@ std::string identity_of(hwloc_obj_t object, const char* name) {
 
 std::optional<std::uint64_t> kibibytes_of(hwloc_obj_t object, const char* name) {
   const std::string text = info_of(object, name);
-  const auto size = parse_number<std::uint32_t>(text.substr(0, text.find_first_not_of("0123456789")));
+  const auto size =
+      parse_number<std::uint32_t>(text.substr(0, text.find_first_not_of("0123456789")));
   if (size.value_or(0) == 0) return std::nullopt;
   return std::uint64_t{size.value_or(0)} << 10U;
 }
@@ -100,12 +101,14 @@ std::string level_zero_uuid(hwloc_obj_t object) {
   return uuid;
 }
 
-/// A file made under FLAT has several zeN on one card; one made under COMPOSITE has zeN.M below zeN.
+/// A file made under FLAT has several zeN on one card; one made under COMPOSITE has zeN.M below
+/// zeN.
 void add_intel(hwloc_obj_t pci, Device gpu, Machine& machine) {
   Objects tiles;
   for (const auto& [number, device] : numbered(pci, "ze")) tiles.push_back(device);
   if (!tiles.empty()) {
-    if (!identity_of(tiles[0], "LevelZeroModel").empty()) gpu.name = info_of(tiles[0], "LevelZeroModel");
+    if (!identity_of(tiles[0], "LevelZeroModel").empty())
+      gpu.name = info_of(tiles[0], "LevelZeroModel");
     gpu.serial = identity_of(tiles[0], "LevelZeroSerialNumber");
   }
   const bool flat = tiles.size() > 1 || (tiles.empty() && is_xe_hpc(gpu.model_id));
@@ -115,7 +118,8 @@ void add_intel(hwloc_obj_t pci, Device gpu, Machine& machine) {
     tiles = children_of(tiles[0]);
   }
   gpu.parts = plain_tiles(static_cast<int>(tiles.size()));
-  for (Part& tile : gpu.parts) tile.uuid = level_zero_uuid(tiles[static_cast<std::size_t>(tile.index)]);
+  for (Part& tile : gpu.parts)
+    tile.uuid = level_zero_uuid(tiles[static_cast<std::size_t>(tile.index)]);
   gpu.integrated = is_intel_integrated(gpu.pci);
   machine.gpus.push_back(std::move(gpu));
 }
@@ -140,7 +144,8 @@ void add_nics(const Topology& topology, hwloc_obj_t pci, Machine& machine) {
   for (hwloc_obj_t device : children_of(pci)) {
     const bool fabric = device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS;
     if (!fabric && device->attr->osdev.type != HWLOC_OBJ_OSDEV_NETWORK) continue;
-    const bool slingshot = pci->attr->pcidev.vendor_id == cray || name_of(device).starts_with("hsi");
+    const bool slingshot =
+        pci->attr->pcidev.vendor_id == cray || name_of(device).starts_with("hsi");
     const NicKind other = slingshot ? NicKind::slingshot : NicKind::ethernet;
     const std::string state = info_of(device, "Port1State");
     machine.nics.push_back({std::string(name_of(device)), fabric ? NicKind::rdma : other,

@@ -22,7 +22,8 @@ constexpr const char* remake_fix =
     "Make it again on the node, with: gpuseat snapshot > node.xml (or: lstopo node.xml)";
 
 Error refusal(const std::string& name, std::string_view why, std::string fix = remake_fix) {
-  return {"bad-machine-file", fmt::format("The machine file {} {}.", shell_word(name), why), std::move(fix)};
+  return {"bad-machine-file", fmt::format("The machine file {} {}.", shell_word(name), why),
+          std::move(fix)};
 }
 
 /// hwloc recurses once for each level.
@@ -42,7 +43,8 @@ bool nests_too_deep(std::string_view text) {
 std::string read_xml(const std::string& path) {
   const FileText file = read_file(path, limits::machine_file_bytes);
   if (file.error == EFBIG) {
-    throw refusal(path, fmt::format("is larger than the limit of {} MiB", limits::machine_file_bytes >> 20U));
+    throw refusal(
+        path, fmt::format("is larger than the limit of {} MiB", limits::machine_file_bytes >> 20U));
   }
   if (file.error != 0) {
     throw refusal(path, "can't be read: " + error_text(file.error),
@@ -61,7 +63,8 @@ std::string read_xml(const std::string& path) {
     throw refusal(path, "is in hwloc's XML 3 format, which hwloc 2 can't read",
                   "Convert it with hwloc 3: lstopo -i FILE --export-xml-flags v2 node.xml");
   }
-  if (nests_too_deep(text)) throw refusal(path, fmt::format("nests deeper than {} levels", limits::nesting));
+  if (nests_too_deep(text))
+    throw refusal(path, fmt::format("nests deeper than {} levels", limits::nesting));
   return text + "\n";
 }
 
@@ -107,7 +110,9 @@ Loaded load_example(const Example& example) {
   // Numbered as Linux does on x86: every core's first thread, and then every core's second.
   std::vector<int> threads;
   for (int i = 0; i < 2 * example.cores; ++i) threads.push_back(i / 2 + i % 2 * example.cores);
-  Loaded loaded{Topology::from_synthetic(fmt::format("{} pu:2(indexes={})", example.shape, join(threads, ","))), {}};
+  Loaded loaded{Topology::from_synthetic(
+                    fmt::format("{} pu:2(indexes={})", example.shape, join(threads, ","))),
+                {}};
   read_cpus(loaded.topology, loaded.machine);
   loaded.machine.host = fmt::format("example:{}", example.name);
   example.add_devices(loaded.machine);
@@ -138,15 +143,18 @@ Loaded load(const std::string& name) {
   return {std::move(*topology), std::move(machine)};
 }
 
-/// Without its plugins hwloc knows no GPU by name, so each gets a box of its own for lstopo to draw.
+/// Without its plugins hwloc knows no GPU by name, so each gets a box of its own for lstopo to
+/// draw.
 void label_gpus(const Topology& topology, const Machine& machine) {
   for (const Device& gpu : machine.gpus) {
     hwloc_obj_t parent = hwloc_get_pcidev_by_busidstring(topology.get(), gpu.pci.c_str());
     for (hwloc_obj_t node : topology.objects(HWLOC_OBJ_NUMANODE)) {
-      if (parent == nullptr && topology.cpus_of(node).includes(gpu.near_cpus)) parent = node->parent;
+      if (parent == nullptr && topology.cpus_of(node).includes(gpu.near_cpus))
+        parent = node->parent;
     }
     const std::string label = escaped(fmt::format("{} {}", describe(gpu), gpu.name));
-    hwloc_topology_insert_misc_object(topology.get(), parent != nullptr ? parent : topology.root(), label.c_str());
+    hwloc_topology_insert_misc_object(topology.get(), parent != nullptr ? parent : topology.root(),
+                                      label.c_str());
   }
 }
 

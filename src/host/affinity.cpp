@@ -45,7 +45,8 @@ CpuSet affinity_of(int pid) {
 }
 
 CpuSet own_cpuset() {
-  // The kernel trims a request to the cpuset, under either cgroup version and wherever it is mounted.
+  // The kernel trims a request to the cpuset, under either cgroup version and wherever it is
+  // mounted.
   const CpuSet before = affinity_of(0);
   Mask everything{};
   everything.fill(~Word{0});
@@ -58,13 +59,15 @@ CpuSet own_cpuset() {
 void bind_process(const CpuSet& cpus) {
   const Mask mask = mask_of(cpus.to_vector());
   if (const int error = set_affinity(0, mask); error != 0) {
-    throw Error("bind-failed",
-                fmt::format("The kernel refused the CPUs {}: {}.", cpus.to_string(), error_text(error)),
-                "Name CPUs of this job's cpuset with --cpus, or use --bind none.");
+    throw Error(
+        "bind-failed",
+        fmt::format("The kernel refused the CPUs {}: {}.", cpus.to_string(), error_text(error)),
+        "Name CPUs of this job's cpuset with --cpus, or use --bind none.");
   }
   // MPI_Init and OpenMP may have started threads already. One that ends meanwhile is no loss.
   const auto threads = Files().numbered("/proc/self/task", "");
-  if (threads.size() == 1 || Files().link_target("/proc/self") != std::to_string(::getpid())) return;
+  if (threads.size() == 1 || Files().link_target("/proc/self") != std::to_string(::getpid()))
+    return;
   for (const int thread : threads) set_affinity(thread, mask);
 }
 

@@ -84,7 +84,8 @@ bool Child::read_some(int timeout_ms) {
 
   const std::size_t searched = pending_.size();
   pending_.append(buffer.data(), static_cast<std::size_t>(count));
-  for (auto end = pending_.find('\n', searched); end != std::string::npos; end = pending_.find('\n')) {
+  for (auto end = pending_.find('\n', searched); end != std::string::npos;
+       end = pending_.find('\n')) {
     if (auto message = from_line(std::string_view(pending_).substr(0, end))) {
       messages_.push_back(std::move(*message));
     }

@@ -1,5 +1,6 @@
 // Whatever can hang, crash, print or start a GPU runtime runs in a helper: the gpuseat program,
-// started afresh. A plain fork would not do, since the caller may have threads or have started CUDA.
+// started afresh. A plain fork would not do, since the caller may have threads or have started
+// CUDA.
 #pragma once
 
 #include <chrono>

@@ -55,7 +55,9 @@ FileText Files::read(const std::string& path) const {
   return read_path(root_ + path, limits::kernel_file_bytes, O_NONBLOCK);
 }
 
-std::string Files::text(const std::string& path) const { return std::string(trim(read(path).text)); }
+std::string Files::text(const std::string& path) const {
+  return std::string(trim(read(path).text));
+}
 
 CpuSet Files::cpus(const std::string& path) const {
   return parse_cpu_list(read(path).text).value_or(CpuSet{});
@@ -100,7 +102,8 @@ DeviceFile Files::device_file(const std::string& path) const {
   if (errno == ENOENT || errno == ENOTDIR) return {path, Access::missing};
   struct stat status {};
   if (::stat((root_ + path).c_str(), &status) != 0) return {path, Access::denied};
-  return {path, Access::denied, group_name(status.st_gid), static_cast<int>(status.st_mode & 0777U)};
+  return {path, Access::denied, group_name(status.st_gid),
+          static_cast<int>(status.st_mode & 0777U)};
 }
 
 std::string real_path(const std::string& path) {

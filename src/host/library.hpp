@@ -11,7 +11,8 @@ namespace gpuseat {
 
 class Library {
  public:
-  /// Loads the first name that it can. Never unloads: vendors' exit handlers would be left dangling.
+  /// Loads the first name that it can. Never unloads: vendors' exit handlers would be left
+  /// dangling.
   Library(std::initializer_list<std::string> names);
 
   explicit operator bool() const { return handle_ != nullptr; }

@@ -74,7 +74,8 @@ Daemon read_daemon(const Ancestor& ancestor) {
   for (const auto word : split(command, '\0')) daemon.arguments.emplace_back(word);
   daemon.environment = read_environment(ancestor.pid);
 
-  const bool same_cgroup = files.text(proc(ancestor.pid, "cgroup")) == files.text("/proc/self/cgroup");
+  const bool same_cgroup =
+      files.text(proc(ancestor.pid, "cgroup")) == files.text("/proc/self/cgroup");
   daemon.same_container = same_cgroup && files.link_target(proc(ancestor.pid, "ns/mnt")) ==
                                              files.link_target("/proc/self/ns/mnt");
   if (!same_cgroup) daemon.cpus = daemon.cpus & own_cpuset();

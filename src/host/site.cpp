@@ -19,14 +19,16 @@ std::string container_engine(const Files& files, const Environment& environment)
   }
   if (environment.has("KUBERNETES_SERVICE_HOST")) return "Kubernetes";
   if (environment.has("ENROOT_PID")) return "Enroot";
-  if (files.exists("/run/.containerenv") || environment.get("container") == "podman") return "Podman";
+  if (files.exists("/run/.containerenv") || environment.get("container") == "podman")
+    return "Podman";
   if (files.exists("/.dockerenv") || environment.get("container") == "docker") return "Docker";
   return {};
 }
 
 std::vector<std::string> own_groups() {
   std::vector<gid_t> ids(static_cast<std::size_t>(std::max(::getgroups(0, nullptr), 0)));
-  ids.resize(static_cast<std::size_t>(std::max(::getgroups(static_cast<int>(ids.size()), ids.data()), 0)));
+  ids.resize(
+      static_cast<std::size_t>(std::max(::getgroups(static_cast<int>(ids.size()), ids.data()), 0)));
   if (std::ranges::count(ids, ::getegid()) == 0) ids.insert(ids.begin(), ::getegid());
   std::vector<std::string> names;
   for (const gid_t id : ids) names.push_back(group_name(id));

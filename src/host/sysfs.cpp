@@ -39,9 +39,10 @@ void add_nics(const Files& files, const std::string& folder, NicKind kind, std::
     if (pci.empty()) continue;
     const std::string state =
         files.text(device + (kind == NicKind::rdma ? "/ports/1/state" : "/operstate"));
-    const bool up = kind == NicKind::rdma ? state.empty() || state.starts_with('4') : state != "down";
-    nics.push_back({name, kind, up, files.cpus(pci_folder(pci) + "/local_cpulist"),
-                    bridges_of(files, pci)});
+    const bool up =
+        kind == NicKind::rdma ? state.empty() || state.starts_with('4') : state != "down";
+    nics.push_back(
+        {name, kind, up, files.cpus(pci_folder(pci) + "/local_cpulist"), bridges_of(files, pci)});
   }
 }
 

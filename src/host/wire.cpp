@@ -16,17 +16,20 @@ std::string dump(const Json& json) {
 }
 
 // One list of fields serves both directions. The keys are the snapshot format: add, never change.
-template <typename Field> void fields(Partition& value, Field field) {
+template <typename Field>
+void fields(Partition& value, Field field) {
   field("kind", value.kind);
   field("index", value.index);
 }
-template <typename Field> void fields(DeviceFile& value, Field field) {
+template <typename Field>
+void fields(DeviceFile& value, Field field) {
   field("path", value.path);
   field("access", value.access);
   field("group", value.group);
   field("mode", value.mode);
 }
-template <typename Field> void fields(Part& value, Field field) {
+template <typename Field>
+void fields(Part& value, Field field) {
   field("index", value.index);
   field("key", value.key);
   field("uuid", value.uuid);
@@ -34,7 +37,8 @@ template <typename Field> void fields(Part& value, Field field) {
   field("memory_bytes", value.memory_bytes);
   field("gpu_instance", value.gpu_instance);
 }
-template <typename Field> void fields(Device& value, Field field) {
+template <typename Field>
+void fields(Device& value, Field field) {
   field("id", value.id);
   field("vendor", value.vendor);
   field("index", value.index);
@@ -60,18 +64,21 @@ template <typename Field> void fields(Device& value, Field field) {
   field("parts", value.parts);
   field("bridges", value.bridges);
 }
-template <typename Field> void fields(Nic& value, Field field) {
+template <typename Field>
+void fields(Nic& value, Field field) {
   field("name", value.name);
   field("kind", value.kind);
   field("up", value.up);
   field("near_cpus", value.near_cpus);
   field("bridges", value.bridges);
 }
-template <typename Field> void fields(NumaNode& value, Field field) {
+template <typename Field>
+void fields(NumaNode& value, Field field) {
   field("id", value.id);
   field("cpus", value.cpus);
 }
-template <typename Field> void fields(Driver& value, Field field) {
+template <typename Field>
+void fields(Driver& value, Field field) {
   field("loaded", value.loaded);
   field("version", value.version);
   field("control_files", value.control_files);
@@ -79,7 +86,8 @@ template <typename Field> void fields(Driver& value, Field field) {
   field("nvswitch", value.nvswitch);
   field("hierarchy", value.hierarchy);
 }
-template <typename Field> void fields(Machine& value, Field field) {
+template <typename Field>
+void fields(Machine& value, Field field) {
   field("host", value.host);
   field("cpus", value.cpus);
   field("cores", value.cores);
@@ -92,9 +100,13 @@ template <typename Field> void fields(Machine& value, Field field) {
 }
 
 template <typename Value>
-concept Optional = requires(Value value) { value.has_value(); };
+concept Optional = requires(Value value) {
+  value.has_value();
+};
 template <typename Value>
-concept List = requires(Value value) { value.emplace_back(); };
+concept List = requires(Value value) {
+  value.emplace_back();
+};
 template <typename Value>
 concept Plain = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>;
 

@@ -23,8 +23,8 @@ struct Launcher {
   Names job{};      ///< together they tell one launch from another
   Names daemons{};  ///< exact names of the process that starts ranks, cut to 15 bytes as Linux does
   PoolSource pool = PoolSource::unknown;
-  Names binding_variables{};  ///< set where the user asked the launcher for a binding
-  Names binding_flags{};      ///< the same, on the daemon's command line
+  Names binding_variables{};           ///< set where the user asked the launcher for a binding
+  Names binding_flags{};               ///< the same, on the daemon's command line
   bool selects_by_local_rank = false;  ///< its programs expect to see every GPU
   bool splits_gpus = false;            ///< it may give each rank a different part of the node
 };

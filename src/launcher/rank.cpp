@@ -36,9 +36,10 @@ const Launcher& innermost(const Environment& environment, const Process& process
     // The table's order is a guess, which the process tree overrules where it shows both.
     const Ancestor* own = find_daemon(launcher, process);
     const Ancestor* rival = find_daemon(*chosen, process);
-    const bool started_by_srun =
-        launcher.name == "slurm" && parse_number(environment.get("SLURM_TASK_PID")) == process.pid &&
-        !process.ancestors.empty() && process.ancestors.front().name == "slurmstepd";
+    const bool started_by_srun = launcher.name == "slurm" &&
+                                 parse_number(environment.get("SLURM_TASK_PID")) == process.pid &&
+                                 !process.ancestors.empty() &&
+                                 process.ancestors.front().name == "slurmstepd";
     if (started_by_srun || (own != nullptr && rival != nullptr && own < rival)) chosen = &launcher;
   }
   return chosen != nullptr ? *chosen : no_launcher();
@@ -111,11 +112,13 @@ bool has_binding_flag(const Launcher& launcher, const std::vector<std::string>& 
     if (!word.starts_with('-')) continue;
     const auto equals = word.find('=');
     // Open MPI takes its long flags with one dash too.
-    const std::string flag = (word.starts_with("--") ? "" : "-") + std::string(word.substr(0, equals));
+    const std::string flag =
+        (word.starts_with("--") ? "" : "-") + std::string(word.substr(0, equals));
     std::string_view value = i + 1 < arguments.size() ? std::string_view(arguments[i + 1]) : "";
     if (equals != std::string_view::npos) value = word.substr(equals + 1);
     if (flag == "--map-by" && maps_cpus(value)) return true;
-    if (std::ranges::count(launcher.binding_flags, flag) > 0 && asks_for_binding(value)) return true;
+    if (std::ranges::count(launcher.binding_flags, flag) > 0 && asks_for_binding(value))
+      return true;
   }
   return false;
 }
@@ -138,7 +141,8 @@ const Ancestor* find_daemon(const Launcher& launcher, const Process& process) {
 Rank identify_rank(const Environment& environment, const Process& process,
                    const SeatOptions& options) {
   const bool detect = options.launcher.empty() || options.launcher == "auto";
-  const Launcher& launcher = detect ? innermost(environment, process) : launcher_named(options.launcher);
+  const Launcher& launcher =
+      detect ? innermost(environment, process) : launcher_named(options.launcher);
   const bool alone = &launcher == &no_launcher();
   if (alone && detect && !options.local_rank) refuse_stray_rank(environment);
 
@@ -148,7 +152,8 @@ Rank identify_rank(const Environment& environment, const Process& process,
   rank.rank = read_number(environment, launcher.rank);
   rank.size = read_number(environment, launcher.size);
   for (const auto name : launcher.job) {
-    if (environment.has(name)) rank.job += (rank.job.empty() ? "" : ".") + escaped(environment.get(name));
+    if (environment.has(name))
+      rank.job += (rank.job.empty() ? "" : ".") + escaped(environment.get(name));
   }
 
   auto local_rank =

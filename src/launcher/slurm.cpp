@@ -15,8 +15,9 @@ std::vector<std::string_view> per_rank(std::string_view list, int count) {
   std::vector<std::string_view> entries;
   for (const auto item : split(list, ',')) {
     const auto star = item.find('*');
-    const auto repeats =
-        star == std::string_view::npos ? 1 : parse_number<std::size_t>(item.substr(star + 1)).value_or(1);
+    const auto repeats = star == std::string_view::npos
+                             ? 1
+                             : parse_number<std::size_t>(item.substr(star + 1)).value_or(1);
     entries.insert(entries.end(), std::min(repeats, wanted - entries.size()), item.substr(0, star));
   }
   for (std::size_t i = 0; !entries.empty() && entries.size() < wanted; ++i) {
@@ -43,7 +44,8 @@ std::optional<int> tasks_on_node(std::string_view tasks_per_node, int node) {
 
 /// "gres/gpu:verbose,per_task:1+gres/nic:closest" gives "per_task:1".
 std::string_view gpu_bind_option(const Environment& environment) {
-  const auto all = environment.find("SLURMD_TRES_BIND").value_or(environment.get("SLURM_TRES_BIND"));
+  const auto all =
+      environment.find("SLURMD_TRES_BIND").value_or(environment.get("SLURM_TRES_BIND"));
   for (const auto group : split(all, ';')) {
     for (auto term : split(group, '+')) {
       if (term.starts_with("gres/") || term.starts_with("gres:")) term.remove_prefix(5);

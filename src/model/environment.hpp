@@ -22,7 +22,9 @@ class Environment {
   }
   [[nodiscard]] bool has(std::string_view name) const { return variables_.contains(name); }
   /// Empty if unset.
-  [[nodiscard]] std::string_view get(std::string_view name) const { return find(name).value_or(""); }
+  [[nodiscard]] std::string_view get(std::string_view name) const {
+    return find(name).value_or("");
+  }
   [[nodiscard]] const Variables& variables() const { return variables_; }
 
   /// With no value, unsets.

@@ -6,7 +6,8 @@
 namespace gpuseat {
 namespace {
 
-Device& add_gpu(Machine& machine, Vendor vendor, const char* name, unsigned bus, const CpuSet& near) {
+Device& add_gpu(Machine& machine, Vendor vendor, const char* name, unsigned bus,
+                const CpuSet& near) {
   const auto number = static_cast<int>(machine.gpus.size());
   machine.driver(vendor).loaded = true;
   Device& gpu = machine.gpus.emplace_back();
@@ -17,7 +18,8 @@ Device& add_gpu(Machine& machine, Vendor vendor, const char* name, unsigned bus,
   gpu.index = gpu.driver_order = number;
   gpu.near_cpus = near;
   gpu.serial = fmt::format("EXAMPLE{:03}", number);
-  if (vendor == Vendor::nvidia) gpu.uuid = fmt::format("GPU-{0:02x}e8a3b1-0000-4000-8000-0000000000{0:02x}", bus);
+  if (vendor == Vendor::nvidia)
+    gpu.uuid = fmt::format("GPU-{0:02x}e8a3b1-0000-4000-8000-0000000000{0:02x}", bus);
   if (vendor == Vendor::amd) gpu.uuid = fmt::format("GPU-{0:02x}e8a3b1000000{0:02x}", bus);
   return gpu;
 }
@@ -27,7 +29,9 @@ void eight_gpus(Machine& machine) {
     const CpuSet& near = machine.numa_nodes[i / 4].cpus;
     const std::string pci_switch = fmt::format("socket{}/switch{}", i / 4, i / 2);
     add_gpu(machine, Vendor::nvidia, "Example 80GB", 0x18 + 0x18 * i, near).bridges = pci_switch;
-    if (i % 2 == 0) machine.nics.push_back({fmt::format("mlx5_{}", i / 2), NicKind::rdma, true, near, pci_switch});
+    if (i % 2 == 0)
+      machine.nics.push_back(
+          {fmt::format("mlx5_{}", i / 2), NicKind::rdma, true, near, pci_switch});
   }
 }
 
@@ -35,7 +39,8 @@ void crossed(Machine& machine) {
   constexpr std::array<std::size_t, 8> near_cache{5, 4, 1, 0, 7, 6, 3, 2};
   for (unsigned die = 0; die < 8; ++die) {
     const std::size_t cache = near_cache.at(die);
-    Device& gpu = add_gpu(machine, Vendor::amd, "Example dual-die", 0xc1 + 4 * die, machine.l3_caches[cache]);
+    Device& gpu =
+        add_gpu(machine, Vendor::amd, "Example dual-die", 0xc1 + 4 * die, machine.l3_caches[cache]);
     gpu.serial = fmt::format("EXAMPLE{:03}", die / 2);
     if (die % 2 == 0) {
       machine.nics.push_back({fmt::format("cxi{}", die / 2), NicKind::slingshot, true,
@@ -55,15 +60,18 @@ void tiled(Machine& machine) {
   machine.driver(Vendor::intel).hierarchy = Hierarchy::flat;
   for (unsigned i = 0; i < 4; ++i) {
     const CpuSet& near = machine.numa_nodes[i / 2].cpus;
-    add_gpu(machine, Vendor::intel, "Example two-tile", 0x29 + 0x30 * i, near).parts = plain_tiles(2);
+    add_gpu(machine, Vendor::intel, "Example two-tile", 0x29 + 0x30 * i, near).parts =
+        plain_tiles(2);
     machine.nics.push_back({fmt::format("cxi{}", i), NicKind::slingshot, true, near});
   }
 }
 
 constexpr auto table = std::to_array<Example>({
     {"eight-gpu", "8 NVIDIA GPUs on two sockets", "pack:2 [numa] l3:1 core:32", 64, eight_gpus},
-    {"crossed", "8 AMD dies that are not in CPU order", "pack:1 group:4 [numa] l3:2 core:8", 64, crossed},
-    {"workstation", "a display card ahead of two compute cards", "pack:1 [numa] l3:2 core:8", 16, workstation},
+    {"crossed", "8 AMD dies that are not in CPU order", "pack:1 group:4 [numa] l3:2 core:8", 64,
+     crossed},
+    {"workstation", "a display card ahead of two compute cards", "pack:1 [numa] l3:2 core:8", 16,
+     workstation},
     {"tiled", "4 Intel cards of two tiles each", "pack:2 [numa] l3:1 core:24", 48, tiled},
 });
 
@@ -75,7 +83,8 @@ const Example& example_named(std::string_view name) {
   for (const Example& example : table) {
     if (example.name == name) return example;
   }
-  throw Error("bad-machine-file", fmt::format("There is no example machine called {}.", excerpt(name)),
+  throw Error("bad-machine-file",
+              fmt::format("There is no example machine called {}.", excerpt(name)),
               fmt::format("Use one of: {}.", join(table, ", ", [](const Example& example) {
                             return fmt::format("example:{}", example.name);
                           })));

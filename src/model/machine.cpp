@@ -56,6 +56,13 @@ void number_as_smi(std::vector<Device>& gpus) {
   for (Device* gpu : reachable) gpu->index = index++;
 }
 
+std::string smi_label(const Gpu& gpu) {
+  if (!gpu.index) return "-";
+  const bool within_card = gpu.partition && gpu.partition->kind != PartitionKind::amd;
+  return within_card ? fmt::format("{}.{}", *gpu.index, gpu.partition->index)
+                     : std::to_string(*gpu.index);
+}
+
 std::string describe(const Gpu& gpu) {
   std::string text = "GPU " + (gpu.pci.empty() ? gpu.id : gpu.pci);
   if (gpu.partition) {

@@ -65,7 +65,7 @@ struct Device : Gpu {
   std::string bridges;  ///< from the host bridge down, joined by '/'
   std::optional<double> link_gigatransfers;
   std::string other_driver;  ///< what holds it, where the vendor's driver does not
-  std::string mask_name;  ///< what names it in a mask; a View fills this in
+  std::string mask_name;     ///< what names it in a mask; a View fills this in
 };
 
 struct Nic {
@@ -88,7 +88,8 @@ struct Driver {
   std::vector<DeviceFile> control_files;
   bool mps = false;       ///< an MPS daemon seems to serve this process
   bool nvswitch = false;  ///< the GPUs need Fabric Manager
-  /// The kernel's files leave GPUs out (WSL, some containers), so the vendor's library must list them.
+  /// The kernel's files leave GPUs out (WSL, some containers), so the vendor's library must list
+  /// them.
   bool unlisted = false;
   Hierarchy hierarchy = Hierarchy::composite;  ///< Level Zero's default here
   Management management = Management::unasked;
@@ -137,6 +138,9 @@ std::vector<int> numa_nodes_of(const Machine& machine, const CpuSet& cpus);
 void number_as_smi(std::vector<Device>& gpus);
 /// "GPU 0000:c1:00.0", with the partition if there is one.
 std::string describe(const Gpu& gpu);
+
+/// The smi index, as "1.0" for a slice or a tile of card 1; "-" if there is none.
+std::string smi_label(const Gpu& gpu);
 
 inline void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());

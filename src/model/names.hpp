@@ -14,7 +14,9 @@
 namespace gpuseat {
 
 constexpr auto spellings(Vendor /*tag*/) { return std::array{"nvidia", "amd", "intel"}; }
-constexpr auto spellings(Runtime /*tag*/) { return std::array{"cuda", "hip", "level_zero", "sycl"}; }
+constexpr auto spellings(Runtime /*tag*/) {
+  return std::array{"cuda", "hip", "level_zero", "sycl"};
+}
 constexpr auto spellings(Source /*tag*/) { return std::array{"predicted", "asked"}; }
 constexpr auto spellings(PartitionKind /*tag*/) { return std::array{"mig", "amd", "tile"}; }
 constexpr auto spellings(Severity /*tag*/) { return std::array{"note", "warning", "error"}; }

@@ -143,8 +143,8 @@ std::string bare_name(std::string_view name) {
 }  // namespace
 
 Finding explain_native(Runtime runtime, unsigned code) {
-  const std::string number = runtime == Runtime::level_zero ? fmt::format("{:#x}", code)
-                                                            : std::to_string(code);
+  const std::string number =
+      runtime == Runtime::level_zero ? fmt::format("{:#x}", code) : std::to_string(code);
   for (const Native& native : natives) {
     if (native.runtime != runtime || native.number != code) continue;
     const Meaning& meaning = *std::ranges::find(meanings, native.meaning, &Meaning::code);

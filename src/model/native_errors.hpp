@@ -8,8 +8,8 @@
 
 namespace gpuseat {
 
-/// What a runtime's own code means. The finding's code is the same for every runtime, its evidence is
-/// the vendor's name for the error, and its fix lists the usual ones.
+/// What a runtime's own code means. The finding's code is the same for every runtime, its evidence
+/// is the vendor's name for the error, and its fix lists the usual ones.
 Finding explain_native(Runtime runtime, unsigned code);
 /// Takes "cuda:802", "level_zero:0x78000001" or "hip:hipErrorNoDevice".
 Finding explain_native(std::string_view runtime_and_code);

@@ -49,14 +49,22 @@ std::string escaped(std::string_view text) {
 
 std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 100;
-  return fmt::format("'{}{}'", escaped(text.substr(0, longest)), text.size() > longest ? "..." : "");
+  return fmt::format("'{}{}'", escaped(text.substr(0, longest)),
+                     text.size() > longest ? "..." : "");
 }
 
 std::string uuid_text(const std::array<unsigned char, 16>& bytes) {
   if (bytes == std::array<unsigned char, 16>{}) return {};
-  std::string text = join(bytes, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
+  std::string text =
+      join(bytes, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
   for (const std::size_t dash : {8, 13, 18, 23}) text.insert(dash, "-");
   return text;
+}
+
+std::string version_in_name(std::string_view file) {
+  const auto at = file.rfind(".so.");
+  const auto version = at == std::string_view::npos ? "" : file.substr(at + 4);
+  return contains(version, ".") ? std::string(version) : "";
 }
 
 std::string shell_word(std::string_view text) {

@@ -64,6 +64,8 @@ std::string escaped(std::string_view text);
 std::string excerpt(std::string_view text);
 /// Sixteen bytes as "01234567-89ab-cdef-0123-456789abcdef"; empty if they are all zero.
 std::string uuid_text(const std::array<unsigned char, 16>& bytes);
+/// "580.178.04" of ".../libcuda.so.580.178.04"; empty if the name has no such version.
+std::string version_in_name(std::string_view file);
 /// As one word of a shell command.
 std::string shell_word(std::string_view text);
 

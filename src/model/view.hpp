@@ -62,7 +62,7 @@ struct Answer {
 };
 
 /// Why a prediction may be wrong.
-enum class Doubt { none, mixed_models, mig, mps, unlisted, missing_files, unhealthy, plugins };
+enum class Doubt { none, mixed_models, mig, mps, unlisted, missing_files, unhealthy };
 
 struct View {
   Vendor vendor = Vendor::nvidia;
@@ -71,8 +71,8 @@ struct View {
   std::vector<Device> gpus;  ///< all of the vendor's, hidden ones too
   // Positions in `gpus`.
   std::vector<std::size_t> visible;  ///< by ordinal
-  /// What ranks may divide. More than is visible where CUDA shows one MIG slice of several, or where
-  /// Slurm's mask filters twice.
+  /// What ranks may divide. More than is visible where CUDA shows one MIG slice of several, or
+  /// where Slurm's mask filters twice.
   std::vector<std::size_t> grant;
   std::vector<MaskReading> masks;
   bool order_invalid = false;

@@ -13,7 +13,9 @@ struct Caller {
   std::string helper;  ///< the gpuseat program
 
   /// GPUSEAT_SYSROOT names a copy of another node's /proc, /sys and /dev.
-  [[nodiscard]] Files files() const { return Files(std::string(environment.get("GPUSEAT_SYSROOT"))); }
+  [[nodiscard]] Files files() const {
+    return Files(std::string(environment.get("GPUSEAT_SYSROOT")));
+  }
 };
 
 }  // namespace gpuseat

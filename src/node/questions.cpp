@@ -6,13 +6,6 @@
 namespace gpuseat {
 namespace {
 
-/// "580.178.04" of ".../libcuda.so.580.178.04".
-std::string version_in_name(std::string_view file) {
-  const auto at = file.rfind(".so.");
-  const auto version = at == std::string_view::npos ? "" : file.substr(at + 4);
-  return contains(version, ".") ? std::string(version) : "";
-}
-
 std::string ask_about_file(const Helpers& helpers, const char* task, const std::string& name) {
   const auto child = helpers.start({task, name});
   if (!child->wait(helpers.deadline)) {
@@ -66,7 +59,8 @@ Answer Question::answer() {
 Machine read_machine_file(const Helpers& helpers, const std::string& name) {
   auto machine = machine_from_text(ask_about_file(helpers, "machine", name));
   if (!machine) {
-    throw Error("helper-failed", fmt::format("The helper {} is of another version.", helpers.program),
+    throw Error("helper-failed",
+                fmt::format("The helper {} is of another version.", helpers.program),
                 "Install the gpuseat program and library together.");
   }
   machine->file = name;

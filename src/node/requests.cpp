@@ -12,27 +12,31 @@ namespace {
 
 void check_own_file(const Machine& machine) {
   if (machine.live() || machine.host == host_name()) return;
-  throw Error("bad-usage",
-              fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
-                          shell_word(machine.file)),
-              "Add --bind none, or leave out --machine.");
+  throw Error(
+      "bad-usage",
+      fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
+                  shell_word(machine.file)),
+      "Add --bind none, or leave out --machine.");
 }
 
 }  // namespace
 
 NodePlan plan_node(const Caller& caller, const PlanOptions& options, int ranks) {
   Request request = make_request(options, caller.environment, ranks);
-  NodePlan result{take_survey(caller, options, {.places = true, .nics = true, .details = true}), {}};
+  NodePlan result{take_survey(caller, options, {.places = true, .nics = true, .details = true}),
+                  {}};
   const Survey& survey = result.survey;
   if (survey.view().grant.empty()) throw Error(first_cause(survey));
 
-  // A copied tree is another node's, as a machine file is: this process's affinity means nothing there.
+  // A copied tree is another node's, as a machine file is: this process's affinity means nothing
+  // there.
   const bool this_node = survey.machine.live() && caller.files().root().empty();
   const CpuSet available = this_node ? own_cpuset() & survey.machine.cpus : survey.machine.cpus;
   if (request.pool && !available.includes(*request.pool)) {
-    throw Error("bad-usage",
-                fmt::format("Not all of the CPUs {} are there to use.", excerpt(request.pool->to_string())),
-                fmt::format("Choose from {}.", available.to_string()));
+    throw Error(
+        "bad-usage",
+        fmt::format("Not all of the CPUs {} are there to use.", excerpt(request.pool->to_string())),
+        fmt::format("Choose from {}.", available.to_string()));
   }
   if (!request.pool) request.pool = this_node ? affinity_of(0) : available;
   result.plan = Layout(survey, granted_gpus(survey), request).plan();
@@ -48,14 +52,15 @@ Identity identify(const Caller& caller, const SeatOptions& options) {
   self.rank = identify_rank(caller.environment, process, options);
   if (!self.rank.launcher->daemons.empty()) {
     if (!nested) process.ancestors = read_ancestors(process.pid);
-    if (const Ancestor* daemon = find_daemon(*self.rank.launcher, process)) process.daemon = read_daemon(*daemon);
+    if (const Ancestor* daemon = find_daemon(*self.rank.launcher, process))
+      process.daemon = read_daemon(*daemon);
   }
   if (options.rebind) process.cpuset = own_cpuset();
   return self;
 }
 
-TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options, Bind bind,
-                    Scope scope) {
+TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
+                    Bind bind, Scope scope) {
   make_request(options, caller.environment, 1);  // bad options are refused even without a GPU
   scope.places = true;
   scope.nics = scope.nics || options.export_nic;
@@ -80,9 +85,10 @@ void bind_to(Seating& seating, Bind bind) {
   if (seating.rebinds) bind_process(seat.cpus);
   if (bind != Bind::cpu_and_memory) return;
   if (const int error = prefer_memory(seat.numa); error != 0) {
-    seat.findings.push_back({"bind-failed", Severity::warning,
-                             fmt::format("The kernel refused to prefer near memory: {}.", error_text(error)),
-                             "Use --bind cpu; a container may need the SYS_NICE capability."});
+    seat.findings.push_back(
+        {"bind-failed", Severity::warning,
+         fmt::format("The kernel refused to prefer near memory: {}.", error_text(error)),
+         "Use --bind cpu; a container may need the SYS_NICE capability."});
   }
 }
 

@@ -29,8 +29,8 @@ struct TakenSeat {
   std::optional<Seating> seating;
 };
 /// Works out this rank's seat, and changes nothing.
-TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options, Bind bind,
-                    Scope scope);
+TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
+                    Bind bind, Scope scope);
 /// Binds this process to the seat's CPUs, if they are to replace the inherited ones.
 void bind_to(Seating& seating, Bind bind);
 

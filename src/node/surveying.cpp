@@ -12,11 +12,6 @@ namespace {
 
 using Answers = std::array<std::optional<Answer>, 3>;
 
-Environment without_masks(Environment environment) {
-  for (const char* name : mask_variables) environment.set(name, std::nullopt);
-  return environment;
-}
-
 void note_neighbours(const Machine& machine, View& view) {
   NicChooser chooser(machine);
   for (Device& gpu : view.gpus) {
@@ -73,12 +68,15 @@ void survey_node(Survey& survey, const Caller& caller, const Options& options, S
       auto& question = questions.at(static_cast<std::size_t>(vendor));
       const bool wanted = scope.evidence || !survey.vendor_given || vendor == survey.vendor;
       const bool in_time = Clock::now() + helpers.allowance / 10 < helpers.deadline;
-      const bool doubted = options.ask == Ask::automatic && in_time && worth_asking(survey.view(vendor), scope);
-      if (!question && wanted && (options.ask == Ask::always || doubted)) question.emplace(helpers, vendor);
+      const bool doubted =
+          options.ask == Ask::automatic && in_time && worth_asking(survey.view(vendor), scope);
+      if (!question && wanted && (options.ask == Ask::always || doubted))
+        question.emplace(helpers, vendor);
     }
   };
   // Until NVML has named the slices, a MIG mask would look like one that selects nothing.
-  if (options.ask == Ask::always || survey.view(Vendor::nvidia).doubt != Doubt::mig) start_questions();
+  if (options.ask == Ask::always || survey.view(Vendor::nvidia).doubt != Doubt::mig)
+    start_questions();
   complete(survey.machine, files, helpers, scope);
   look(survey, answers);
   start_questions();
@@ -91,7 +89,8 @@ void survey_node(Survey& survey, const Caller& caller, const Options& options, S
     survey.machine = read_gpus(files, survey.environment);
     complete(survey.machine, files, helpers, scope);
   }
-  if (scope.unmasked && (!answers.front() || answers.front()->outcome == Answer::Outcome::answered)) {
+  if (scope.unmasked &&
+      (!answers.front() || answers.front()->outcome == Answer::Outcome::answered)) {
     learn_speed_order(survey, helpers, options.ask);
   }
   look(survey, answers);
@@ -105,7 +104,8 @@ void survey_node(Survey& survey, const Caller& caller, const Options& options, S
 
 Helpers helpers_for(const Caller& caller, const Options& options) {
   if (options.deadline.count() < 1 || options.deadline > std::chrono::hours(24)) {
-    throw Error("bad-usage", "The deadline is out of range.", "Give one from a millisecond to a day.");
+    throw Error("bad-usage", "The deadline is out of range.",
+                "Give one from a millisecond to a day.");
   }
   return {caller.helper, caller.environment, options.deadline};
 }

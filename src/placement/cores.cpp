@@ -166,8 +166,10 @@ std::vector<Indices> share_all(const std::vector<Core>& cores, const std::vector
   auto used = used_cores(of_rank, cores.size());
   for (const bool anywhere : {false, true}) {
     for (std::size_t rank = 0; rank < near.size(); ++rank) {
-      for (std::size_t core = 0; core < cores.size() && of_rank[rank].size() < wanted[rank]; ++core) {
-        if (used[core] || !(anywhere || packages[cores[core].package].intersects(near[rank]))) continue;
+      for (std::size_t core = 0; core < cores.size() && of_rank[rank].size() < wanted[rank];
+           ++core) {
+        if (used[core] || !(anywhere || packages[cores[core].package].intersects(near[rank])))
+          continue;
         used[core] = true;
         of_rank[rank].push_back(core);
       }
@@ -177,7 +179,8 @@ std::vector<Indices> share_all(const std::vector<Core>& cores, const std::vector
 }
 
 /// More ranks than cores: each core stands in the line once for each rank that it will carry.
-std::vector<Indices> share_too_few(const std::vector<Core>& cores, const std::vector<CpuSet>& near) {
+std::vector<Indices> share_too_few(const std::vector<Core>& cores,
+                                   const std::vector<CpuSet>& near) {
   std::vector<Core> places;
   Indices core_of_place;
   for (std::size_t place = 0; place < near.size(); ++place) {
@@ -221,7 +224,8 @@ void seat_the_starved(std::vector<Indices>& of_rank, const std::vector<Core>& co
 
 }  // namespace
 
-CoreShares share_cores(const std::vector<Core>& cores, const std::vector<CpuSet>& near, Cores wish) {
+CoreShares share_cores(const std::vector<Core>& cores, const std::vector<CpuSet>& near,
+                       Cores wish) {
   CoreShares shares;
   std::vector<Indices> of_rank;
   if (wish != Cores::all) {

@@ -11,7 +11,8 @@ namespace {
 
 Division keep_everything() { return {.one_view = false}; }
 Division take_modulo(const Rank& rank) {
-  return {.place = rank.local_rank, .ranks = rank.local_rank + 1, .modulo = true, .one_view = false};
+  return {
+      .place = rank.local_rank, .ranks = rank.local_rank + 1, .modulo = true, .one_view = false};
 }
 
 /// Divides among the local ranks whose key equals this rank's.
@@ -33,8 +34,9 @@ std::vector<std::vector<bool>> closest_gpus(const Survey& survey, const Rank& ra
   }
   if (lists.empty()) return {};
   const auto& own = lists[static_cast<std::size_t>(rank.local_rank)];
-  const bool explained = static_cast<std::size_t>(std::ranges::count(own, true)) == view.grant.size() &&
-                         std::ranges::all_of(view.grant, [&](auto row) { return own[row]; });
+  const bool explained =
+      static_cast<std::size_t>(std::ranges::count(own, true)) == view.grant.size() &&
+      std::ranges::all_of(view.grant, [&](auto row) { return own[row]; });
   return explained ? lists : std::vector<std::vector<bool>>{};
 }
 
@@ -98,7 +100,8 @@ Division divide_gpus(const Survey& survey, std::size_t granted, const Rank& rank
 }
 
 Finding kept_cpus(const std::string& why, const char* fix) {
-  return {"cpus-kept", Severity::note, "This rank keeps the CPUs that it inherited: " + why + ".", fix};
+  return {"cpus-kept", Severity::note, "This rank keeps the CPUs that it inherited: " + why + ".",
+          fix};
 }
 
 void find_pool(Division& division, const Environment& environment, const Rank& rank,
@@ -135,9 +138,10 @@ void find_pool(Division& division, const Environment& environment, const Rank& r
 void warn_of_launch(Findings& findings, const Environment& environment, std::size_t granted,
                     const Rank& rank) {
   if (slurm::granted_no_gpu(environment)) {
-    findings.push_back({"not-granted", Severity::warning,
-                        "This Slurm job asked for no GPU, so the ones that it sees may be another job's.",
-                        "Submit it with --gres=gpu:N or --gpus-per-node=N."});
+    findings.push_back(
+        {"not-granted", Severity::warning,
+         "This Slurm job asked for no GPU, so the ones that it sees may be another job's.",
+         "Submit it with --gres=gpu:N or --gpus-per-node=N."});
   }
   const std::size_t step = slurm::step_gpus(environment);
   const std::size_t job = slurm::job_gpus(environment);

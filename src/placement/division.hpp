@@ -10,8 +10,8 @@
 namespace gpuseat {
 
 struct Division {
-  int place = 0;  ///< this rank, among
-  int ranks = 1;  ///< those that divide these GPUs
+  int place = 0;        ///< this rank, among
+  int ranks = 1;        ///< those that divide these GPUs
   bool modulo = false;  ///< the others are unknown: take GPU `place` mod V
   bool one_view = true;
   std::optional<CpuSet> pool{};  ///< none: the rank keeps its CPUs

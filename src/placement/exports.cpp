@@ -41,7 +41,8 @@ void export_list(Seat& seat, const Survey& survey, const std::vector<Device>& gp
     if (!gpus[at].mask_name.empty()) continue;
     throw Error("prediction-differs",
                 fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
-                            "name it.", describe(gpus[at])),
+                            "name it.",
+                            describe(gpus[at])),
                 "Unset the mask, or use --expose all.");
   }
   switch (survey.vendor) {
@@ -97,8 +98,8 @@ void export_nics(Seat& seat, const Environment& environment, const std::vector<c
 }
 
 void export_identity(Seat& seat) {
-  seat.env["GPUSEAT_SEAT"] =
-      fmt::format("{}/{}", seat.local_rank, seat.local_size ? std::to_string(*seat.local_size) : "?");
+  seat.env["GPUSEAT_SEAT"] = fmt::format("{}/{}", seat.local_rank,
+                                         seat.local_size ? std::to_string(*seat.local_size) : "?");
   if (seat.gpus.empty()) {
     seat.env["GPUSEAT_DEVICE"] = seat.env["GPUSEAT_PCI"] = seat.env["GPUSEAT_IDS"] = std::nullopt;
     return;

@@ -28,8 +28,8 @@ Line line_up_gpus(const Machine& machine, const std::vector<Device>& grant) {
   std::iota(line.gpus.begin(), line.gpus.end(), 0);
   std::ranges::sort(line.gpus, {}, [&](std::size_t at) {
     const Device& gpu = grant[at];
-    return std::tuple(end_of_near[at], gpu.near_cpus.size(), gpu.pci.size(), std::string_view(gpu.pci),
-                      gpu.partition ? gpu.partition->index : 0, at);
+    return std::tuple(end_of_near[at], gpu.near_cpus.size(), gpu.pci.size(),
+                      std::string_view(gpu.pci), gpu.partition ? gpu.partition->index : 0, at);
   });
 
   constexpr int beyond_pci = 100;
@@ -55,7 +55,8 @@ std::vector<GpuShare> group(const Machine& machine, const std::vector<Device>& g
     return groups;
   }
   const Line line = line_up_gpus(machine, grant);
-  const auto sizes = each ? std::vector(grant.size() / *each, *each) : cut_evenly(line.boundaries, ranks);
+  const auto sizes =
+      each ? std::vector(grant.size() / *each, *each) : cut_evenly(line.boundaries, ranks);
   auto next = line.gpus.begin();
   for (const std::size_t size : sizes) {
     GpuShare& gpus = groups.emplace_back();
@@ -75,7 +76,8 @@ int common_bridges(std::string_view left, std::string_view right) {
 }
 
 std::vector<GpuShare> share_gpus(const Machine& machine, const std::vector<Device>& grant,
-                                 std::size_t ranks, Policy policy, std::optional<std::size_t> each) {
+                                 std::size_t ranks, Policy policy,
+                                 std::optional<std::size_t> each) {
   std::vector<GpuShare> shares(ranks);
   if (policy == Policy::round_robin) {
     const std::size_t count = each.value_or(1);

@@ -15,19 +15,23 @@ int nearness(const Machine& machine, const Device& gpu, const Nic& nic) {
   const std::array levels{std::ranges::any_of(machine.packages, holds_both),
                           std::ranges::any_of(machine.numa_nodes, holds_both, &NumaNode::cpus),
                           gpu.near_cpus.intersects(nic.near_cpus), gpu.near_cpus == nic.near_cpus};
-  return static_cast<int>(std::ranges::count(levels, true)) + common_bridges(gpu.bridges, nic.bridges);
+  return static_cast<int>(std::ranges::count(levels, true)) +
+         common_bridges(gpu.bridges, nic.bridges);
 }
 
 }  // namespace
 
 NicChooser::NicChooser(const Machine& machine) : machine_(machine) {
   if (machine.nics.empty()) return;
-  const auto merit = [](const Nic& nic) { return std::pair(nic.kind != NicKind::ethernet, nic.up); };
+  const auto merit = [](const Nic& nic) {
+    return std::pair(nic.kind != NicKind::ethernet, nic.up);
+  };
   const auto best = merit(std::ranges::max(machine.nics, {}, merit));
   for (const Nic& nic : machine.nics) {
     if (merit(nic) == best) nics_.push_back(&nic);
   }
-  std::ranges::sort(nics_, {}, [](const Nic* nic) { return std::pair(nic->name.size(), nic->name); });
+  std::ranges::sort(nics_, {},
+                    [](const Nic* nic) { return std::pair(nic->name.size(), nic->name); });
   users_.resize(nics_.size());
 }
 

@@ -9,7 +9,8 @@ namespace gpuseat {
 /// Hands out the nearest NIC, and among equally near ones the least used so far.
 class NicChooser {
  public:
-  /// Only the best class of the machine's NICs is used: fabric before Ethernet, then up before down.
+  /// Only the best class of the machine's NICs is used: fabric before Ethernet, then up before
+  /// down.
   explicit NicChooser(const Machine& machine);
   /// Null if the machine has none.
   const Nic* choose(const Device& gpu);

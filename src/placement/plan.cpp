@@ -73,9 +73,10 @@ Layout::Layout(const Survey& survey, std::vector<Device> grant, const Request& r
   if (survey.view().stacked_by_slurm) {
     findings_.push_back(
         {"masks-stacked", Severity::note,
-         fmt::format("Slurm wrote {} into two AMD masks, which would filter twice. The seats are on "
-                     "the GPUs that Slurm meant.",
-                     excerpt(survey.environment.get("ROCR_VISIBLE_DEVICES"))),
+         fmt::format(
+             "Slurm wrote {} into two AMD masks, which would filter twice. The seats are on "
+             "the GPUs that Slurm meant.",
+             excerpt(survey.environment.get("ROCR_VISIBLE_DEVICES"))),
          "The site can set Flags=amd_gpu_env in gres.conf."});
   }
   choose_gpus();
@@ -135,16 +136,18 @@ void Layout::check_sharing() {
   const auto load = ranks_per_gpu();
   const auto idle = static_cast<std::size_t>(std::ranges::count(load, 0));
   if (idle > 0 && request_.ranks > 1) {
-    findings_.push_back({"idle-gpu", Severity::note,
-                         fmt::format("{} of {} go to no rank.", idle, counted(load.size(), "GPU"))});
+    findings_.push_back(
+        {"idle-gpu", Severity::note,
+         fmt::format("{} of {} go to no rank.", idle, counted(load.size(), "GPU"))});
   }
   if (std::ranges::max(load) < 2) return;
 
   const std::string crowd =
       fmt::format("{} ranks would share {}", request_.ranks, counted(load.size() - idle, "GPU"));
-  const std::string fewer =
-      fmt::format("Run at most {} a node",
-                  counted(grant_.size() / static_cast<std::size_t>(request_.gpus_per_rank.value_or(1)), "rank"));
+  const std::string fewer = fmt::format(
+      "Run at most {} a node",
+      counted(grant_.size() / static_cast<std::size_t>(request_.gpus_per_rank.value_or(1)),
+              "rank"));
   for (std::size_t gpu = 0; gpu < grant_.size() && !survey_.view().mps; ++gpu) {
     if (load[gpu] < 2 || grant_[gpu].compute_mode != ComputeMode::exclusive) continue;
     throw Error("exclusive-gpu",
@@ -153,7 +156,8 @@ void Layout::check_sharing() {
                 fewer + " (fewer ranks), or start MPS first: nvidia-cuda-mps-control -d");
   }
   if (!request_.share) {
-    throw Error("shared-gpu", crowd + ", which --no-share forbids.", fewer + ", or ask for more GPUs.");
+    throw Error("shared-gpu", crowd + ", which --no-share forbids.",
+                fewer + ", or ask for more GPUs.");
   }
   findings_.push_back({"shared-gpu", Severity::note,
                        fmt::format("{} ranks share {}, up to {} on one.", request_.ranks,
@@ -165,9 +169,10 @@ void Layout::choose_cores() {
   const Machine& machine = survey_.machine;
   const auto cores = line_up_cores(machine, *request_.pool);
   if (cores.empty()) {
-    throw Error("bad-usage",
-                fmt::format("This machine has none of the CPUs {}.", excerpt(request_.pool->to_string())),
-                fmt::format("Choose from its CPUs: {}.", machine.cpus.to_string()));
+    throw Error(
+        "bad-usage",
+        fmt::format("This machine has none of the CPUs {}.", excerpt(request_.pool->to_string())),
+        fmt::format("Choose from its CPUs: {}.", machine.cpus.to_string()));
   }
   std::vector<CpuSet> near(gpus_.size());
   for (std::size_t rank = 0; rank < gpus_.size(); ++rank) {
@@ -176,10 +181,11 @@ void Layout::choose_cores() {
   cores_ = share_cores(cores, near, request_.cores);
 
   if (cores_.shared) {
-    findings_.push_back({"shared-cores", Severity::warning,
-                         fmt::format("{} ranks have to share {}.", request_.ranks,
-                                     counted(cores.size() - static_cast<std::size_t>(cores_.unused), "core")),
-                         "Run fewer ranks, or give the job more CPUs."});
+    findings_.push_back(
+        {"shared-cores", Severity::warning,
+         fmt::format("{} ranks have to share {}.", request_.ranks,
+                     counted(cores.size() - static_cast<std::size_t>(cores_.unused), "core")),
+         "Run fewer ranks, or give the job more CPUs."});
   }
   std::vector<int> far;
   for (std::size_t rank = 0; rank < near.size(); ++rank) {
@@ -211,7 +217,10 @@ Seat Layout::seat(int rank) const {
 }
 
 Plan Layout::plan() const {
-  Plan plan{{}, cores_.kind, request_.pool.value_or(CpuSet{}) & survey_.machine.cpus, cores_.unused,
+  Plan plan{{},
+            cores_.kind,
+            request_.pool.value_or(CpuSet{}) & survey_.machine.cpus,
+            cores_.unused,
             findings_};
   for (int rank = 0; rank < request_.ranks; ++rank) plan.seats.push_back(seat(rank));
   return plan;

@@ -10,7 +10,8 @@
 namespace gpuseat {
 namespace {
 
-/// Names the rank that a seat was taken for, so that ranks of an inner launcher know it isn't theirs.
+/// Names the rank that a seat was taken for, so that ranks of an inner launcher know it isn't
+/// theirs.
 std::string owner_of(const Rank& rank, const Process& process) {
   std::string job = rank.job;
   if (job.empty() && process.daemon) job = std::to_string(process.daemon->process.pid);
@@ -71,8 +72,9 @@ Seating seat_afresh(const Survey& survey, std::vector<Device> grant, const Rank&
   request.pool = division.pool;
   request.one_view = division.one_view;
   if (division.modulo) request.policy = Policy::round_robin;
-  const bool modes_unread = survey.vendor == Vendor::nvidia && !survey.view().mps &&
-                            std::ranges::count(grant, ComputeMode::unknown, &Device::compute_mode) > 0;
+  const bool modes_unread =
+      survey.vendor == Vendor::nvidia && !survey.view().mps &&
+      std::ranges::count(grant, ComputeMode::unknown, &Device::compute_mode) > 0;
 
   const Layout layout(survey, std::move(grant), request);
   Seating seating{.seat = layout.seat(division.place),

@@ -14,7 +14,7 @@ namespace gpuseat {
 
 struct Seating {
   Seat seat;
-  bool rebinds = false;  ///< the seat's CPUs are to replace the inherited ones
+  bool rebinds = false;    ///< the seat's CPUs are to replace the inherited ones
   bool inherited = false;  ///< an outer `gpuseat run` already gave this rank the seat
   /// Set if GPUs are shared whose compute mode was not read: it could forbid that.
   bool needs_compute_modes = false;

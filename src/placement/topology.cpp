@@ -65,7 +65,8 @@ std::vector<std::size_t> cut_evenly(const std::vector<int>& boundaries, std::siz
   for (std::size_t start = 0; sizes.size() < parts; start += sizes.back()) {
     const bool must = longer == parts - sizes.size();
     const bool take =
-        must || (longer > 0 && (base == 0 || boundaries[start + base + 1] >= boundaries[start + base]));
+        must ||
+        (longer > 0 && (base == 0 || boundaries[start + base + 1] >= boundaries[start + base]));
     sizes.push_back(take ? base + 1 : base);
     if (take) --longer;
   }

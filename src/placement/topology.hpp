@@ -18,8 +18,9 @@ std::vector<Core> line_up_cores(const Machine& machine, const CpuSet& pool);
 /// How large a part of the machine ends between two cores: 0 if none.
 int boundary_between(const Core& left, const Core& right);
 
-/// Sizes of `parts` consecutive runs that cover a line and differ by at most one. The longer runs go
-/// where that puts a cut on a boundary; `boundaries[i]` is the strength of the one before item i.
+/// Sizes of `parts` consecutive runs that cover a line and differ by at most one. The longer runs
+/// go where that puts a cut on a boundary; `boundaries[i]` is the strength of the one before item
+/// i.
 std::vector<std::size_t> cut_evenly(const std::vector<int>& boundaries, std::size_t parts);
 
 }  // namespace gpuseat

@@ -1,8 +1,8 @@
 // Joins what a real runtime reported to the GPUs that discovery found.
 #include <algorithm>
 
-#include "model/native_errors.hpp"
 #include "model/names.hpp"
+#include "model/native_errors.hpp"
 #include "visibility/rules.hpp"
 #include "visibility/visibility.hpp"
 

@@ -99,7 +99,8 @@ View predict_level_zero(const Machine& machine, const Environment& environment) 
   }
 
   const auto value = environment.get("ZE_AFFINITY_MASK");
-  if (!value.empty() && value != "default") view.masks.push_back(read_mask(value, tiles, composite));
+  if (!value.empty() && value != "default")
+    view.masks.push_back(read_mask(value, tiles, composite));
   const auto allowed = [&view](std::size_t tile) {
     return view.masks.empty() || is_picked(view.masks.front(), tile);
   };

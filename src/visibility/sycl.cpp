@@ -66,11 +66,11 @@ bool selected(const std::vector<Filter>& filters, std::string_view backend,
     // Discarding a device discards its sub-devices; accepting one does not accept them.
     if (filter.levels.size() > path.size()) continue;
     if (!filter.discard && filter.levels.size() < path.size()) continue;
-    const bool matches =
-        std::equal(filter.levels.begin(), filter.levels.end(), path.begin(),
-                   [](const std::string& level, unsigned number) {
-                     return level == "*" || level == "gpu" || parse_number<unsigned>(level) == number;
-                   });
+    const bool matches = std::equal(filter.levels.begin(), filter.levels.end(), path.begin(),
+                                    [](const std::string& level, unsigned number) {
+                                      return level == "*" || level == "gpu" ||
+                                             parse_number<unsigned>(level) == number;
+                                    });
     if (matches && filter.discard) return false;
     accepted = accepted || matches;
   }
@@ -110,14 +110,16 @@ Tally predict_sycl(const Survey& survey) {
     const std::size_t count = count_backend(filters, view);
     tally.count += count;
     backend_has_gpus = backend_has_gpus || !view.visible.empty();
-    tally.status = std::max(tally.status, view.status == Status::ok ? Status::no_device : view.status);
+    tally.status =
+        std::max(tally.status, view.status == Status::ok ? Status::no_device : view.status);
     // The CUDA and HIP adapters are optional installs.
     if (count > 0 && (!view.certain() || view.vendor != Vendor::intel)) tally.certain = false;
   }
   // OpenCL's indices count CPU devices too, and sub-sub-devices depend on the driver's settings.
   for (const Filter& filter : filters) {
     const bool opencl = filter.backend == "opencl" || filter.backend == "*";
-    if ((opencl && parse_number(filter.levels[0])) || filter.levels.size() == 3) tally.certain = false;
+    if ((opencl && parse_number(filter.levels[0])) || filter.levels.size() == 3)
+      tally.certain = false;
   }
   if (tally.count > 0) {
     tally.status = Status::ok;

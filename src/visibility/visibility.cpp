@@ -14,14 +14,21 @@ View predict(const Machine& machine, const Environment& environment, Vendor vend
   return predict_cuda(machine, environment);
 }
 
+Environment without_masks(Environment environment) {
+  for (const char* name : mask_variables) environment.set(name, std::nullopt);
+  return environment;
+}
+
 Vendor choose_vendor(const std::array<View, 3>& views) {
-  // A discrete GPU that can't be used outranks an integrated one that can: its owner wants the reason.
+  // A discrete GPU that can't be used outranks an integrated one that can: its owner wants the
+  // reason.
   const auto merit = [](const View& view) {
     const auto usable = std::ranges::count_if(
         view.grant, [&](std::size_t row) { return !view.gpus[row].integrated; });
     const auto present = std::ranges::count(view.gpus, false, &Device::integrated);
-    return usable > 0 ? std::tuple(usable, 0L, 0UL, false)
-                      : std::tuple(0L, present, view.grant.size(), view.status != Status::no_driver);
+    return usable > 0
+               ? std::tuple(usable, 0L, 0UL, false)
+               : std::tuple(0L, present, view.grant.size(), view.status != Status::no_driver);
   };
   return std::ranges::max_element(views, {}, merit)->vendor;
 }

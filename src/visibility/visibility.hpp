@@ -23,5 +23,6 @@ Vendor choose_vendor(const std::array<View, 3>& views);
 /// The variables that hide GPUs.
 inline constexpr std::array mask_variables{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
                                            "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
+Environment without_masks(Environment environment);
 
 }  // namespace gpuseat

@@ -1,0 +1,85 @@
+// A command declares its flags as data, from which come the parser, the help and the manual page.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/console.hpp"
+#include "node/caller.hpp"
+
+namespace gpuseat::cli {
+
+using Words = std::vector<std::string>;
+
+struct Flag {
+  std::string names;  ///< "--machine", or "-n,--ranks"
+  std::string value;  ///< "FILE" or "own|first|all"; empty for a switch
+  std::string help;
+  /// Called each time that the flag is given. Throws if the value is bad.
+  std::function<void(const std::string&)> take;
+};
+using Flags = std::vector<Flag>;
+
+/// One run of the program.
+struct Call {
+  Caller caller;
+  Console console;
+  bool json = false;
+  Words operands{};
+  Words program{};  ///< what to exec
+};
+
+enum class Execs {
+  never,
+  after_dashes,  ///< record DIR -- PROGRAM
+  first_word,    ///< run PROGRAM: the command's own flags end there
+};
+
+struct Usage {
+  std::string name;  ///< one word, or two as in "bench copy"
+  std::string summary;
+  std::string examples;
+  std::string operands{};  ///< as the usage line shows them
+  std::size_t most_operands = 0;
+  Execs execs = Execs::never;
+};
+
+namespace exit_status {
+inline constexpr int fine = 0;
+inline constexpr int finding = 1;
+inline constexpr int no_answer = 2;
+inline constexpr int wrapper_failed = 125;
+inline constexpr int not_executable = 126;
+inline constexpr int not_found = 127;
+}  // namespace exit_status
+
+class Command {
+ public:
+  Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  Command(Command&&) = delete;
+  Command& operator=(Command&&) = delete;
+  virtual ~Command() = default;
+
+  [[nodiscard]] virtual Usage usage() const = 0;
+  /// They write into this object. Every command that does not exec also takes --json.
+  virtual Flags flags() = 0;
+  /// Gives the exit status, or throws.
+  virtual int run(const Call& call) = 0;
+};
+
+using Commands = std::vector<std::unique_ptr<Command>>;
+/// In the order of the help. The first is the default.
+Commands all_commands();
+
+std::unique_ptr<Command> list_command();
+std::unique_ptr<Command> count_command();
+std::unique_ptr<Command> doctor_command();
+std::unique_ptr<Command> plan_command();
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> snapshot_command();
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,16 @@
+#include "cli/command.hpp"
+
+namespace gpuseat::cli {
+
+Commands all_commands() {
+  Commands commands;
+  commands.push_back(list_command());
+  commands.push_back(count_command());
+  commands.push_back(doctor_command());
+  commands.push_back(plan_command());
+  commands.push_back(run_command());
+  commands.push_back(snapshot_command());
+  return commands;
+}
+
+}  // namespace gpuseat::cli

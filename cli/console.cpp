@@ -1,0 +1,48 @@
+#include "cli/console.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "host/files.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+Terminal terminal_of(int descriptor, const Environment& environment) {
+  Terminal terminal;
+  winsize size{};
+  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0) return terminal;
+  constexpr std::size_t usual_width = 80;
+  terminal.width =
+      size.ws_col > 0 ? size.ws_col
+                      : parse_number<std::size_t>(environment.get("COLUMNS")).value_or(usual_width);
+  terminal.colour = environment.get("NO_COLOR").empty() && environment.get("TERM") != "dumb";
+  return terminal;
+}
+
+}  // namespace
+
+Console::Console(const Environment& environment)
+    : out_(terminal_of(STDOUT_FILENO, environment)),
+      error_(terminal_of(STDERR_FILENO, environment)),
+      shows_progress_(::isatty(STDERR_FILENO) != 0 && environment.get("TERM") != "dumb") {}
+
+void Console::print(std::string_view text) {
+  if (const int error = write_all(STDOUT_FILENO, text); error != 0) {
+    throw Error("bad-output",
+                fmt::format("Standard output can't be written: {}.", error_text(error)),
+                "Send it somewhere that has room.");
+  }
+}
+
+void Console::tell(const Finding& finding, std::string_view speaker) const {
+  write_all(STDERR_FILENO, finding_lines(finding, speaker, error_));
+}
+
+void Console::progress(std::string_view text) const {
+  if (shows_progress_)
+    write_all(STDERR_FILENO, "\r" + escaped(text).substr(0, error_.width - 1) + "\x1b[K");
+}
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,29 @@
+// Standard output and standard error.
+#pragma once
+
+#include <string_view>
+
+#include "model/environment.hpp"
+#include "output/terminal.hpp"
+
+namespace gpuseat::cli {
+
+class Console {
+ public:
+  explicit Console(const Environment& environment);
+
+  [[nodiscard]] const Terminal& out() const { return out_; }
+  /// Throws if standard output can't take it.
+  static void print(std::string_view text);
+  /// To standard error, in one write so that ranks' lines don't mix.
+  void tell(const Finding& finding, std::string_view speaker = "gpuseat") const;
+  /// One line on standard error that the next replaces, only on a terminal. Empty text clears it.
+  void progress(std::string_view text) const;
+
+ private:
+  Terminal out_;
+  Terminal error_;
+  bool shows_progress_;
+};
+
+}  // namespace gpuseat::cli

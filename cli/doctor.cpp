@@ -1,0 +1,52 @@
+#include "cli/flags.hpp"
+#include "model/native_errors.hpp"
+#include "node/surveying.hpp"
+#include "output/documents.hpp"
+#include "output/reports.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+class Doctor : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {"doctor", "Say why this process has no GPU, or the wrong one, and how to fix it",
+            "gpuseat doctor\nsrun gpuseat doctor\ngpuseat doctor --explain cuda:802"};
+  }
+  Flags flags() override {
+    return Flags{text_flag("--explain", "RUNTIME:CODE",
+                           "Only say what an error of cuda, hip or level_zero means", code_)} +
+           survey_flags(options_);
+  }
+
+  int run(const Call& call) override {
+    if (!code_.empty()) return explain(call);
+    if (options_.machine.empty() && options_.ask == Ask::automatic) options_.ask = Ask::always;
+    call.console.progress("Asking the drivers...");
+    const Survey survey = take_survey(call.caller, options_, Scope::everything());
+    call.console.progress("");
+    Diagnosis diagnosis = diagnose(survey);
+    if (survey.view().visible.empty()) diagnosis.findings.front().severity = Severity::error;
+    Console::print(call.json ? survey_document(survey, diagnosis)
+                             : doctor_text(survey, diagnosis, call.console.out()));
+    return has_error(diagnosis.findings) ? exit_status::finding : exit_status::fine;
+  }
+
+ private:
+  [[nodiscard]] int explain(const Call& call) const {
+    Finding meaning = explain_native(code_);
+    meaning.severity = Severity::note;  // nothing is known to be wrong here
+    Console::print(call.json ? findings_document({meaning})
+                             : findings_text({meaning}, call.console.out()).substr(1));
+    return meaning.code == "unknown-error" ? exit_status::no_answer : exit_status::fine;
+  }
+
+  Options options_;
+  std::string code_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> doctor_command() { return std::make_unique<Doctor>(); }
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,60 @@
+#include "cli/help.hpp"
+
+#include "cli/parse.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+constexpr std::size_t widest = 100;
+
+std::string entry(const std::string& term, std::string_view meaning, std::size_t column,
+                  const Terminal& terminal) {
+  const std::string lead = "  " + term + "  ";
+  std::string text = terminal.paragraph(meaning, std::string(column, ' '));
+  return lead.size() > column ? "  " + term + "\n" + text : text.replace(0, lead.size(), lead);
+}
+
+std::string examples_text(std::string_view examples, const Terminal& terminal) {
+  return "\n" + terminal.paint("Examples:", Tone::bold) + "\n  " +
+         join(split(examples, '\n'), "\n  ") + "\n";
+}
+
+}  // namespace
+
+std::string overview(const Commands& commands, std::string_view prefix, Terminal terminal) {
+  terminal.width = std::min(terminal.width, widest);
+  std::string text = terminal.paragraph(
+                         "gpuseat tells a process which GPUs it really has, gives each rank of a "
+                         "job the right GPU and cores, and proves the result.") +
+                     "\nUsage: gpuseat COMMAND [FLAGS]\n\n" +
+                     terminal.paint("Commands:", Tone::bold) + "\n";
+  std::vector<std::string> examples;
+  for (const auto& command : commands) {
+    const Usage usage = command->usage();
+    if (!usage.name.starts_with(prefix)) continue;
+    text += entry(usage.name, usage.summary, 19, terminal);
+    examples.emplace_back(split(usage.examples, '\n').front());
+  }
+  return text + examples_text(join(examples, "\n"), terminal) + "\n" +
+         terminal.paragraph(
+             "For a command's flags: gpuseat COMMAND --help. For the version: gpuseat --version.");
+}
+
+std::string help_of(Command& command, Terminal terminal) {
+  terminal.width = std::min(terminal.width, widest);
+  const Usage usage = command.usage();
+  std::string text =
+      terminal.paragraph(usage.summary + ".") +
+      fmt::format("\n{}\n\n{}\n",
+                  trim(fmt::format("Usage: gpuseat {} [FLAGS] {}", usage.name, usage.operands)),
+                  terminal.paint("Flags:", Tone::bold));
+  bool unused = false;
+  for (const Flag& flag : flags_of(command, unused, unused)) {
+    text += entry(std::string(trim(join(split(flag.names, ','), ", ") + " " + flag.value)),
+                  flag.help, 28, terminal);
+  }
+  return text + examples_text(usage.examples, terminal);
+}
+
+}  // namespace gpuseat::cli

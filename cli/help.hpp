@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace gpuseat::cli {
+
+/// Lists the commands whose names start with `prefix`.
+std::string overview(const Commands& commands, std::string_view prefix, Terminal terminal);
+std::string help_of(Command& command, Terminal terminal);
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,38 @@
+#include "cli/flags.hpp"
+#include "node/surveying.hpp"
+#include "output/documents.hpp"
+#include "output/reports.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+class List : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {"list", "Show each GPU with its numbers, identity and neighbours (the default)",
+            "gpuseat list\nCUDA_VISIBLE_DEVICES=2,5 gpuseat list --machine "
+            "example:eight-gpu\ngpuseat list --ask always --json"};
+  }
+  Flags flags() override { return survey_flags(options_); }
+
+  int run(const Call& call) override {
+    const Survey survey = take_survey(call.caller, options_, Scope::everything());
+    const Findings findings = diagnose(survey).findings;
+    if (call.json) {
+      Console::print(survey_document(survey, {{}, findings}));
+    } else {
+      Console::print(list_text(survey, call.console.out()));
+      for (const Finding& finding : findings) call.console.tell(finding);
+    }
+    return has_error(findings) ? exit_status::finding : exit_status::fine;
+  }
+
+ private:
+  Options options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> list_command() { return std::make_unique<List>(); }
+
+}  // namespace gpuseat::cli

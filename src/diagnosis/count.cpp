@@ -1,0 +1,96 @@
+#include "diagnosis/count.hpp"
+
+#include "diagnosis/diagnosis.hpp"
+#include "model/names.hpp"
+#include "visibility/visibility.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+void check_version(Count& count, const View& view, int wanted) {
+  if (count.runtime != Runtime::cuda && count.runtime != Runtime::hip) {
+    throw Error("bad-usage",
+                fmt::format("{} has no runtime version to check.", title_of(count.runtime)),
+                "Leave the runtime version out.");
+  }
+  if (!view.answer || !view.answer->api_version || *view.answer->api_version >= wanted) return;
+  const int offered = *view.answer->api_version;
+  // From CUDA 11 on, a driver runs every runtime of its major version ("CUDA Compatibility",
+  // NVIDIA).
+  constexpr int first_compatible_major = 11000;
+  const bool starts = offered / 1000 == wanted / 1000 &&
+                      (count.runtime == Runtime::hip || offered >= first_compatible_major);
+  const char* runtime = title_of(count.runtime);
+  count.findings.insert(
+      count.findings.begin(),
+      {"driver-too-old", starts ? Severity::warning : Severity::error,
+       fmt::format(
+           "The program needs {0} {1}, but this node's driver offers {0} {2}{3}.", runtime,
+           version_text(wanted), version_text(offered),
+           starts ? ". It will start, but newer calls and code compiled at run time may fail" : ""),
+       fmt::format("Update the driver, or build the program with {} {}.", runtime,
+                   version_text(offered)),
+       view.answer->library});
+}
+
+}  // namespace
+
+Count count_usable(const Survey& survey, bool sycl) {
+  Count count{sycl ? Runtime::sycl : runtime_of(survey.vendor),
+              sycl ? predict_sycl(survey) : tally_of(survey.view()),
+              {}};
+  if (count.tally.status == Status::ok) {
+    count.findings = seating_caveats(survey);
+    if (sycl)
+      std::erase_if(count.findings,
+                    [](const Finding& each) { return each.code == "vendor-chosen"; });
+    return count;
+  }
+  Finding cause = count.tally.problem ? *count.tally.problem : first_cause(survey);
+  cause.severity = count.tally.status == Status::broken ? Severity::error : Severity::warning;
+  count.findings.push_back(std::move(cause));
+  return count;
+}
+
+Count count_present(const Survey& survey) {
+  const std::size_t gpus = survey.view().gpus.size();
+  if (gpus == 0) return count_usable(survey, false);
+  return {runtime_of(survey.vendor), {Status::ok, gpus, survey.view().source(), true}, {}};
+}
+
+int parse_runtime_version(std::string_view text) {
+  const auto parts = split(trim(text), '.');
+  const int major = parts.empty() ? 0 : parse_number(parts[0]).value_or(0);
+  const int minor = parts.size() < 2 ? 0 : parse_number(parts[1]).value_or(-1);
+  if (major < 1 || major > 999 || minor < 0 || minor > 99) {
+    throw Error("bad-usage", fmt::format("{} is not a runtime version.", excerpt(text)),
+                "Write it as MAJOR.MINOR, such as 13.0.");
+  }
+  return major * 1000 + minor * 10;
+}
+
+void require(Count& count, const Survey& survey, int wanted, std::optional<int> version) {
+  if (wanted < 0)
+    throw Error("bad-usage", fmt::format("A program can't require {} GPUs.", wanted),
+                "Give 0 or more.");
+  const auto needed = static_cast<std::size_t>(wanted);
+  if (count.tally.count == 0) {
+    if (needed > 0) count.findings.front().severity = Severity::error;
+    return;
+  }
+  if (version) check_version(count, survey.view(), *version);
+  if (count.tally.count >= needed) return;
+  const bool hidden = survey.view().gpus.size() >= needed;
+  count.findings.insert(
+      count.findings.begin(),
+      {"too-few-gpus", Severity::error,
+       fmt::format("{} GPUs are required, but {} shows {}.", needed, title_of(count.runtime),
+                   count.tally.count),
+       hidden ? "See what hides the others: gpuseat list" : "Run on a node with more GPUs."});
+}
+
+}  // namespace gpuseat

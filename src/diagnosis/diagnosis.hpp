@@ -1,0 +1,39 @@
+// Why a process has no GPU, or not the ones that it expects.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/survey.hpp"
+
+namespace gpuseat {
+
+/// One line of doctor's checklist.
+struct Check {
+  enum class Mark { ok, skipped, warning, failed };
+  Vendor vendor = Vendor::nvidia;
+  std::string layer;
+  Mark mark = Mark::ok;
+  std::string detail;
+};
+constexpr auto spellings(Check::Mark /*tag*/) {
+  return std::array{"ok", "skipped", "warning", "failed"};
+}
+
+struct Diagnosis {
+  std::vector<Check> checks;
+  /// The gravest first. Having no GPU is a warning; only what is broken is an error.
+  Findings findings;
+};
+
+Diagnosis diagnose(const Survey& survey);
+/// Why the chosen vendor shows no GPU.
+Finding first_cause(const Survey& survey);
+/// What someone who hands out these GPUs should know.
+Findings seating_caveats(const Survey& survey);
+/// Set where, masks aside, the runtime numbers the GPUs otherwise than the smi tool.
+std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor);
+bool has_error(const Findings& findings);
+
+}  // namespace gpuseat

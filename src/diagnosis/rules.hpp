@@ -1,0 +1,80 @@
+// Doctor's rules. Each looks at one vendor and adds what it finds.
+#pragma once
+
+#include <algorithm>
+
+#include "model/names.hpp"
+#include "model/survey.hpp"
+
+namespace gpuseat {
+
+/// One vendor on one node.
+struct Subject {
+  Subject(const Survey& whole, Vendor of)
+      : survey(whole),
+        vendor(of),
+        view(whole.view(of)),
+        driver(whole.machine.driver(of)),
+        site(whole.machine.site),
+        environment(whole.environment) {}
+
+  const Survey& survey;
+  Vendor vendor;
+  const View& view;
+  const Driver& driver;
+  const Site& site;
+  const Environment& environment;
+
+  [[nodiscard]] const char* runtime() const { return title_of(runtime_of(vendor)); }
+  /// For a fault that may explain an empty or a broken runtime.
+  [[nodiscard]] Severity gravity() const {
+    return view.status == Status::broken ? Severity::error : Severity::warning;
+  }
+  /// The runtime's own error code; 0 if it was not asked or gave none.
+  [[nodiscard]] unsigned native_code() const { return view.answer ? view.answer->code : 0; }
+  /// The cards that `test` holds for, each once however many parts it has.
+  template <typename Test>
+  [[nodiscard]] std::vector<Device> cards(Test test) const {
+    auto found = devices_of(survey.machine, vendor);
+    std::erase_if(found, [&](const Device& gpu) { return !test(gpu); });
+    return found;
+  }
+};
+
+using Rule = void (*)(const Subject&, Findings&);
+
+// kernel.cpp
+void find_lost_gpus(const Subject& subject, Findings& findings);
+void find_missing_driver(const Subject& subject, Findings& findings);
+void find_unusable_gpus(const Subject& subject, Findings& findings);
+// device_files.cpp
+void find_missing_files(const Subject& subject, Findings& findings);
+void find_denied_files(const Subject& subject, Findings& findings);
+void find_cgroup_limits(const Subject& subject, Findings& findings);
+// libraries.cpp
+void find_missing_library(const Subject& subject, Findings& findings);
+void find_stub_library(const Subject& subject, Findings& findings);
+void find_driver_mismatch(const Subject& subject, Findings& findings);
+void find_silent_management(const Subject& subject, Findings& findings);
+// masks.cpp
+void find_invalid_order(const Subject& subject, Findings& findings);
+void find_mask_faults(const Subject& subject, Findings& findings);
+// runtime.cpp
+void find_unready_fabric(const Subject& subject, Findings& findings);
+void find_dead_runtime(const Subject& subject, Findings& findings);
+void find_misprediction(const Subject& subject, Findings& findings);
+void find_doubt(const Subject& subject, Findings& findings);
+void find_order_mismatch(const Subject& subject, Findings& findings);
+void find_fork_after_init(const Subject& subject, Findings& findings);
+/// For a failure that no other rule explained.
+Finding unexplained_failure(const Subject& subject);
+
+// places.cpp
+/// How to start this kind of container with the vendor's GPUs.
+std::string container_fix(const Subject& subject);
+/// How to get a GPU from Slurm.
+std::string slurm_fix(const Subject& subject);
+/// For a node that shows neither a GPU nor a driver.
+Finding nothing_here(const Subject& subject);
+
+}  // namespace gpuseat

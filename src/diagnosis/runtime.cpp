@@ -1,0 +1,131 @@
+// Rules for the runtime's own answer.
+#include "diagnosis/diagnosis.hpp"
+#include "diagnosis/rules.hpp"
+#include "model/native_errors.hpp"
+#include "visibility/visibility.hpp"
+
+namespace gpuseat {
+
+void find_unready_fabric(const Subject& subject, Findings& findings) {
+  constexpr unsigned system_not_ready = 802;
+  if (subject.vendor != Vendor::nvidia || subject.native_code() != system_not_ready) return;
+  findings.push_back(
+      {"fabric-not-ready", Severity::error,
+       "CUDA can't start: Fabric Manager, which NVSwitch nodes need, is not running or is not the "
+       "driver's version.",
+       fmt::format(
+           "Install Fabric Manager {}, then: sudo systemctl restart nvidia-fabricmanager",
+           subject.driver.version.empty() ? "of the driver's version" : subject.driver.version),
+       "cuInit returned 802"});
+}
+
+void find_dead_runtime(const Subject& subject, Findings& findings) {
+  const auto& answer = subject.view.answer;
+  if (!answer) return;
+  if (answer->outcome == Answer::Outcome::hung) {
+    findings.push_back(
+        {"runtime-hung", Severity::error,
+         fmt::format("{} gave no answer within {}.", subject.runtime(), answer->detail),
+         "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50). If the node is only "
+         "slow, allow longer: --deadline 60",
+         answer->library});
+  } else if (answer->outcome == Answer::Outcome::crashed) {
+    findings.push_back(
+        {"runtime-crashed", Severity::error,
+         fmt::format("{} crashed while it started, with {}.", subject.runtime(), answer->detail),
+         "Check that LD_LIBRARY_PATH and LD_PRELOAD mix no two installs; else reinstall the "
+         "runtime.",
+         answer->library});
+  }
+}
+
+void find_misprediction(const Subject& subject, Findings& findings) {
+  const View& view = subject.view;
+  if (!view.mispredicted) return;
+  const auto list = [&](const std::vector<std::size_t>& rows) {
+    return rows.empty()
+               ? "none"
+               : join(rows, ", ", [&](std::size_t row) { return describe(view.gpus[row]); });
+  };
+  findings.push_back(
+      {"prediction-differs", Severity::warning,
+       fmt::format("{} shows {}, which is not what the kernel's files and the masks predict ({}).",
+                   subject.runtime(), counted(view.visible.size(), "GPU"),
+                   counted(view.mispredicted->size(), "GPU")),
+       "Check that the runtime supports these GPUs. If it does, use --ask always, and report this "
+       "with the output of gpuseat snapshot.",
+       fmt::format("predicted: {}\nanswered:  {}", list(*view.mispredicted), list(view.visible))});
+}
+
+void find_doubt(const Subject& subject, Findings& findings) {
+  const View& view = subject.view;
+  if (view.answer || view.doubt == Doubt::none) return;
+  const std::array reasons{"",
+                           "CUDA's order among GPUs of different models is unpublished",
+                           "CUDA chooses among MIG slices",
+                           "the MPS daemon's own mask renumbers the GPUs",
+                           "the kernel does not list the GPUs",
+                           "starting CUDA may create the missing device files",
+                           "a GPU is unhealthy"};
+  std::string fix = subject.survey.machine.live() ? "Ask the runtime: --ask always"
+                                                  : "Use a file from gpuseat snapshot.";
+  if (view.doubt == Doubt::mixed_models) fix = "export CUDA_DEVICE_ORDER=PCI_BUS_ID";
+  findings.push_back(
+      {"prediction-uncertain", Severity::note,
+       fmt::format("What {} shows is predicted, and may be wrong: {}.", subject.runtime(),
+                   reasons.at(static_cast<std::size_t>(view.doubt))),
+       fix});
+}
+
+std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor) {
+  const View& own = survey.view(vendor);
+  const View view =
+      own.masks.empty() ? own : predict(survey.machine, without_masks(survey.environment), vendor);
+  std::vector<const Device*> gpus;
+  for (const std::size_t row : view.visible) {
+    if (view.gpus[row].index) gpus.push_back(&view.gpus[row]);
+  }
+  if (std::ranges::is_sorted(gpus, {}, [](const Device* gpu) { return gpu->index; }))
+    return std::nullopt;
+
+  const char* runtime = title_of(runtime_of(vendor));
+  const std::string mapping = join(gpus, ", ", [](const Device* gpu) {
+    return fmt::format("{}={}", gpu->ordinal.value_or(0), smi_label(*gpu));
+  });
+  const bool nvidia = vendor == Vendor::nvidia;
+  // On AMD nodes it is the rule, and no setting changes it.
+  return Finding{
+      "order-mismatch", nvidia ? Severity::warning : Severity::note,
+      fmt::format("Masks aside, {0} numbers the GPUs otherwise than {1} does ({0}={1}: {2}).",
+                  runtime, smi_of(vendor), mapping),
+      nvidia ? "export CUDA_DEVICE_ORDER=PCI_BUS_ID"
+             : fmt::format("Write masks in {}'s numbers; gpuseat list shows both.", runtime)};
+}
+
+void find_order_mismatch(const Subject& subject, Findings& findings) {
+  if (subject.view.visible.empty()) return;
+  if (auto finding = order_mismatch(subject.survey, subject.vendor))
+    findings.push_back(std::move(*finding));
+}
+
+void find_fork_after_init(const Subject& subject, Findings& findings) {
+  if (subject.vendor != Vendor::nvidia || !subject.site.forked_after_init) return;
+  constexpr unsigned not_initialized = 3;
+  findings.push_back({"forked-after-init", Severity::warning,
+                      fmt::format("Process {}, which started this one, was forked after CUDA had "
+                                  "started. CUDA fails there with error 3.",
+                                  *subject.site.forked_after_init),
+                      explain_native(Runtime::cuda, not_initialized).fix});
+}
+
+Finding unexplained_failure(const Subject& subject) {
+  if (subject.native_code() == 0) {
+    return {"no-device", subject.gravity(), fmt::format("{} shows no GPU.", subject.runtime()),
+            "Run gpuseat doctor in the same environment."};
+  }
+  Finding finding = explain_native(runtime_of(subject.vendor), subject.native_code());
+  finding.severity = subject.gravity();
+  return finding;
+}
+
+}  // namespace gpuseat

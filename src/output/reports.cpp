@@ -1,0 +1,140 @@
+#include "output/reports.hpp"
+
+#include <algorithm>
+
+#include "model/cpu_text.hpp"
+#include "model/names.hpp"
+#include "output/table.hpp"
+#include "visibility/visibility.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string number_text(std::optional<int> number) { return number ? std::to_string(*number) : ""; }
+
+std::string place_text(const Gpu& gpu) {
+  if (!gpu.partition) return gpu.pci;
+  const std::array kinds{"mig", "part", "tile"};
+  return fmt::format("{} {}{}", gpu.pci, kinds.at(static_cast<std::size_t>(gpu.partition->kind)),
+                     gpu.partition->index);
+}
+
+std::string verdict(const View& view) {
+  const char* runtime = title_of(runtime_of(view.vendor));
+  if (view.status == Status::broken) return fmt::format("{} does not start here.", runtime);
+  return fmt::format("{} shows this process {} of {} ({}{}).", runtime, view.visible.size(),
+                     counted(view.gpus.size(), fmt::format("{} GPU", title_of(view.vendor))),
+                     name_of(view.source()), view.certain() ? "" : ", uncertain");
+}
+
+std::string vendor_table(const View& view, const Terminal& terminal) {
+  Table table({{title_of(runtime_of(view.vendor)), true},
+               {"smi", true},
+               {"Name"},
+               {"PCI"},
+               {"UUID"},
+               {"Serial"},
+               {"NUMA", true},
+               {"Near CPUs"},
+               {"NIC"},
+               {"Hidden by"}},
+              2);
+  for (const Device& gpu : view.gpus) {
+    table.add(
+        {number_text(gpu.ordinal), smi_label(gpu), gpu.name, place_text(gpu), gpu.uuid, gpu.serial,
+         number_text(gpu.numa), gpu.near_cpus.to_string(), gpu.nic, gpu.hidden_by},
+        gpu.ordinal ? Tone::plain : Tone::faint);
+  }
+  return table.text(terminal);
+}
+
+std::string checklist(const std::vector<Check>& checks, const Terminal& terminal) {
+  const std::array marks{"ok  ", "--  ", "warn", "FAIL"};
+  const std::array tones{Tone::good, Tone::faint, Tone::caution, Tone::bad};
+  std::string text;
+  for (const Check& check : checks) {
+    const auto mark = static_cast<std::size_t>(check.mark);
+    const std::string lead =
+        fmt::format("  {}  {:<15}", terminal.paint(marks.at(mark), tones.at(mark)), check.layer);
+    const std::string indent(23, ' ');
+    text +=
+        lead + terminal.paragraph(check.detail.empty() ? "nothing to check" : check.detail, indent)
+                   .substr(indent.size());
+  }
+  return text;
+}
+
+std::string cores_text(const Plan& plan) {
+  const std::string unused =
+      plan.unused_cores == 0
+          ? "no core stays unused"
+          : fmt::format("{} {} unused",
+                        counted(static_cast<std::size_t>(plan.unused_cores), "core"),
+                        plan.unused_cores == 1 ? "stays" : "stay");
+  return plan.cores == Cores::near
+             ? fmt::format("Each rank has only cores near its GPUs; {}.", unused)
+             : fmt::format(
+                   "The ranks share the whole pool evenly, with as many cores near their GPUs as "
+                   "can be; {}.",
+                   unused);
+}
+
+}  // namespace
+
+std::string list_text(const Survey& survey, const Terminal& terminal) {
+  std::string text;
+  for (const View& view : survey.views) {
+    if (view.gpus.empty()) continue;
+    text += (text.empty() ? "" : "\n") + vendor_table(view, terminal) + "\n" +
+            terminal.paragraph(verdict(view));
+  }
+  return text.empty() ? "No GPU was found.\n" : text;
+}
+
+std::string doctor_text(const Survey& survey, const Diagnosis& diagnosis,
+                        const Terminal& terminal) {
+  std::string text;
+  for (const Vendor vendor : vendors) {
+    auto checks = diagnosis.checks;
+    std::erase_if(checks, [&](const Check& check) { return check.vendor != vendor; });
+    if (checks.empty()) continue;
+    const bool anonymous = survey.view(vendor).gpus.empty() && !survey.vendor_given;
+    const std::string title = fmt::format("{} on {}", anonymous ? "GPUs" : title_of(vendor),
+                                          printable(survey.machine.host));
+    text += (text.empty() ? "" : "\n") + terminal.paint(title, Tone::bold) + "\n" +
+            checklist(checks, terminal);
+  }
+  if (diagnosis.findings.empty()) return text + "\nNothing is wrong.\n";
+  return text + findings_text(diagnosis.findings, terminal);
+}
+
+std::string plan_text(const Survey& survey, const Plan& plan, const Terminal& terminal) {
+  const auto& first = plan.seats.front().env;
+  const auto* mask = std::ranges::find_if(
+      mask_variables, [&](const char* name) { return first.contains(name) && first.at(name); });
+  const bool masked = mask != mask_variables.end();
+  Table table({{"Rank", true},
+               {"GPU (smi)"},
+               {"PCI"},
+               {"CPUs"},
+               {"NUMA"},
+               {"NIC"},
+               {masked ? *mask : "GPUSEAT_DEVICE"}},
+              1);
+  for (const Seat& seat : plan.seats) {
+    // The picture has the addresses of a rank's several GPUs.
+    table.add({std::to_string(seat.local_rank), join(seat.gpus, ",", smi_label),
+               seat.gpus.size() == 1 ? place_text(seat.gpus.front()) : "", seat.cpus.to_string(),
+               ranges_text(seat.numa), join(seat.nics, ","),
+               masked ? seat.env.at(*mask).value_or("") : std::to_string(seat.device)});
+  }
+  const std::string title = fmt::format(
+      "{} on {} of {}", counted(plan.seats.size(), "rank"),
+      counted(survey.view().grant.size(), fmt::format("{} GPU", title_of(survey.vendor))),
+      survey.machine.host.empty() ? survey.machine.file : survey.machine.host);
+  return terminal.paragraph(title) + "\n" + table.text(terminal) + "\n" +
+         node_picture(survey, plan, terminal) + "\n" + terminal.paragraph(cores_text(plan)) +
+         findings_text(plan.findings, terminal);
+}
+
+}  // namespace gpuseat
