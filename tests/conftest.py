@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from support.launch import program
+from support.node import Node
+from support.program import SOURCE, execute
+from support.tree import regular_cpus
+
+
+@pytest.fixture
+def node(tmp_path):
+    """Two sockets of eight cores, and no GPU yet."""
+    return Node(tmp_path / "node", regular_cpus())
+
+
+@pytest.fixture
+def eight(node):
+    return node.add_nvidias(8)
+
+
+@pytest.fixture
+def here(tmp_path):
+    """A node with this machine's CPUs, so that ranks can be bound, and no GPU yet."""
+    return Node(tmp_path / "here", [[[[cpu] for cpu in sorted(os.sched_getaffinity(0))]]])
+
+
+@pytest.fixture(scope="session", params=["openmpi", "mpich"])
+def mpi(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def mpi_probe(tmp_path_factory):
+    """Gives tests/programs/probe.c, built with an MPI."""
+    folder = tmp_path_factory.mktemp("probes")
+
+    def build(mpi):
+        if not (folder / mpi).exists():
+            built = execute(
+                program(f"mpicc.{mpi}"),
+                "-D_GNU_SOURCE",
+                "-DWITH_MPI",
+                SOURCE / "tests/programs/probe.c",
+                "-o",
+                folder / mpi,
+                "-ldl",
+            )
+            assert built.status == 0, built.err
+        return folder / mpi
+
+    return build

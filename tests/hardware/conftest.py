@@ -1,0 +1,32 @@
+import os
+import shutil
+
+import pytest
+from support.program import BASE_ENV, SOURCE, execute, need
+
+FIELDS = ["index", "uuid", "pci.bus_id", "serial", "name"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cards():
+    """nvidia-smi's rows."""
+    need(shutil.which("nvidia-smi"), "an NVIDIA GPU")
+    BASE_ENV.update(
+        {name: os.environ[name] for name in ["LD_LIBRARY_PATH", "HOME"] if name in os.environ}
+    )
+    said = execute("nvidia-smi", f"--query-gpu={','.join(FIELDS)}", "--format=csv,noheader")
+    return [dict(zip(FIELDS, line.split(", "), strict=True)) for line in said.out.splitlines()]
+
+
+@pytest.fixture(scope="session")
+def which_gpu(tmp_path_factory):
+    program = tmp_path_factory.mktemp("cuda") / "which_gpu"
+    built = execute(
+        need(shutil.which("nvcc"), "nvcc"),
+        "-arch=native",
+        SOURCE / "tests/programs/which_gpu.cu",
+        "-o",
+        program,
+    )
+    assert built.status == 0, built.err
+    return program

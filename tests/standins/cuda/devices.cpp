@@ -1,0 +1,123 @@
+// A stand-in for libcuda's enumeration.
+#include "devices.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+using standin::Record;
+
+std::vector<Record>& visible_devices() {
+  static std::vector<Record> devices;
+  return devices;
+}
+
+namespace {
+
+enum Result {
+  success = 0,
+  not_initialized = 3,
+  no_device = 100,
+  invalid_device = 101,
+  unknown = 999
+};
+
+/// A card, or the first slice of one in MIG mode.
+void add_card(const Record& card, std::vector<Record>& devices) {
+  if (card.number("mig") == 0) return devices.push_back(card);
+  for (const Record& slice : standin::records("slice")) {
+    if (slice["pci"] == card["pci"]) devices.push_back(slice);
+  }
+}
+
+bool add_entry(const std::string& entry, const std::vector<Record>& cards,
+               std::vector<Record>& devices) {
+  if (entry.starts_with("GPU-") || entry.starts_with("MIG-")) {
+    auto all = standin::records("slice");
+    all.insert(all.end(), cards.begin(), cards.end());
+    std::erase_if(all, [&](const Record& each) { return !each["uuid"].starts_with(entry); });
+    if (all.size() == 1) add_card(all.front(), devices);
+    return all.size() == 1;
+  }
+  char* end = nullptr;
+  const unsigned long index = std::strtoul(entry.c_str(), &end, 10);
+  if (end == entry.c_str() || index >= cards.size()) return false;
+  add_card(cards[index], devices);
+  return true;
+}
+
+int enumerate() {
+  if (const int code = standin::start("cuda"); code != 0) return code;
+  auto cards = standin::records("nvidia");
+  std::erase_if(cards, [](const Record& card) {
+    return !standin::can_open("/dev/nvidia" + card["minor"]) || card["fault"] == "lost" ||
+           card["fault"] == "unsupported";
+  });
+  if (!standin::can_open("/dev/nvidiactl") || cards.empty()) return no_device;
+  if (::open(standin::in_tree("/dev/nvidia-uvm").c_str(), O_RDWR | O_CLOEXEC) < 0) return unknown;
+
+  const char* order = std::getenv("CUDA_DEVICE_ORDER");
+  if (order == nullptr || std::string(order) == "FASTEST_FIRST") {
+    std::ranges::stable_sort(cards, std::greater{},
+                             [](const Record& card) { return card.number("speed"); });
+  } else if (std::string(order) != "PCI_BUS_ID") {
+    return invalid_device;
+  }
+  std::vector<Record>& devices = visible_devices();
+  if (const char* mask = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    for (const std::string& entry : standin::pieces(mask, ',')) {
+      if (!add_entry(entry, cards, devices)) break;
+    }
+  } else {
+    for (const Record& card : cards) add_card(card, devices);
+  }
+  for (const Record& device : devices) {
+    if (std::ranges::count(devices, device.fields, &Record::fields) > 1) return invalid_device;
+  }
+  return devices.empty() ? no_device : success;
+}
+
+}  // namespace
+
+extern "C" {
+
+int cuInit(unsigned /*flags*/) {
+  static const int owner = ::getpid();
+  static const int code = enumerate();
+  return owner == ::getpid() ? code : not_initialized;
+}
+
+int cuDriverGetVersion(int* version) {
+  *version = static_cast<int>(standin::settings().number("cuda_version"));
+  return success;
+}
+
+int cuDeviceGetCount(int* count) {
+  *count = static_cast<int>(visible_devices().size());
+  return success;
+}
+
+int cuDeviceGet(int* device, int ordinal) {
+  *device = ordinal;
+  return ordinal >= 0 && ordinal < std::ssize(visible_devices()) ? success : invalid_device;
+}
+
+int cuDeviceGetName(char* name, int size, int device) {
+  return standin::give(visible_devices().at(device)["name"], name, size);
+}
+
+int cuDeviceGetPCIBusId(char* pci, int size, int device) {
+  return standin::give(visible_devices().at(device)["pci"], pci, size);
+}
+
+int cuDeviceGetUuid_v2(unsigned char* uuid, int device) {
+  standin::give_uuid(visible_devices().at(device)["uuid"], uuid);
+  return success;
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  constexpr int mps_enabled = 133;
+  *value = attribute == mps_enabled ? static_cast<int>(standin::settings().number("mps")) : 0;
+  return success;
+}
+}

@@ -1,0 +1,143 @@
+// A stand-in for NVML. As the real one, it ignores masks and lists only GPUs that can be opened.
+#include <algorithm>
+#include <array>
+
+#include "../spec.hpp"
+
+using standin::Record;
+
+namespace {
+
+enum Result {
+  success = 0,
+  invalid = 2,
+  not_supported = 3,
+  not_found = 6,
+  too_small = 7,
+  not_loaded = 9,
+  lost = 15
+};
+
+std::vector<Record>& cards() {
+  static std::vector<Record> list;
+  return list;
+}
+
+struct PciInfo {
+  std::array<char, 16> legacy;
+  std::array<unsigned, 5> numbers;
+  std::array<char, 32> address;
+};
+
+struct ProcessInfo {
+  unsigned pid;
+  unsigned long long memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+int give_number(const Record* record, const char* key, unsigned* value) {
+  *value = static_cast<unsigned>(record->number(key));
+  return success;
+}
+
+}  // namespace
+
+extern "C" {
+
+int nvmlInit_v2() {
+  if (const int code = standin::start("nvml"); code != 0) return code;
+  cards() = standin::records("nvidia");
+  std::erase_if(cards(), [](const Record& card) {
+    return !standin::can_open("/dev/nvidia" + card["minor"]);
+  });
+  return standin::can_open("/dev/nvidiactl") ? success : not_loaded;
+}
+
+int nvmlSystemGetDriverVersion(char* text, unsigned size) {
+  return standin::give(standin::settings()["driver"], text, size);
+}
+
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = static_cast<unsigned>(cards().size());
+  return success;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, const Record** card) {
+  if (index >= cards().size()) return invalid;
+  *card = &cards()[index];
+  while ((**card)["fault"] == "hang") ::pause();
+  return (**card)["fault"] == "lost" ? lost : success;
+}
+
+int nvmlDeviceGetPciInfo_v3(const Record* card, PciInfo* info) {
+  std::string address = "0000" + (*card)["pci"];
+  std::ranges::transform(address, address.begin(), ::toupper);
+  return standin::give(address, info->address.data(), info->address.size());
+}
+
+int nvmlDeviceGetName(const Record* device, char* text, unsigned size) {
+  return standin::give((*device)["name"], text, size);
+}
+
+int nvmlDeviceGetUUID(const Record* device, char* text, unsigned size) {
+  return standin::give((*device)["uuid"], text, size);
+}
+
+int nvmlDeviceGetSerial(const Record* card, char* text, unsigned size) {
+  return (*card)["serial"].empty() ? not_supported : standin::give((*card)["serial"], text, size);
+}
+
+int nvmlDeviceGetMemoryInfo(const Record* /*device*/, unsigned long long* total) {
+  *total = 80ULL << 30U;
+  return success;
+}
+
+int nvmlDeviceGetComputeMode(const Record* card, unsigned* mode) {
+  return give_number(card, "compute_mode", mode);
+}
+
+int nvmlDeviceGetMigMode(const Record* card, unsigned* mode, unsigned* pending) {
+  give_number(card, "mig", pending);
+  return give_number(card, "mig", mode);
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(const Record* /*card*/, unsigned* count) {
+  *count = 7;
+  return success;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(const Record* card, unsigned slot, const Record** handle) {
+  static const auto slices = standin::records("slice");
+  for (const Record& slice : slices) {
+    if (slice["pci"] != (*card)["pci"] || slice.number("slot") != slot) continue;
+    *handle = &slice;
+    return success;
+  }
+  return not_found;
+}
+
+int nvmlDeviceGetGpuInstanceId(const Record* slice, unsigned* id) {
+  return give_number(slice, "instance", id);
+}
+
+int nvmlDeviceGetComputeInstanceId(const Record* /*slice*/, unsigned* id) {
+  *id = 0;
+  return success;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(const Record* device, unsigned* count,
+                                            ProcessInfo* list) {
+  auto contexts = standin::records("context");
+  std::erase_if(contexts,
+                [&](const Record& context) { return context["uuid"] != (*device)["uuid"]; });
+  const unsigned room = *count;
+  *count = static_cast<unsigned>(contexts.size());
+  if (room < *count) return too_small;
+  for (const Record& context : contexts) {
+    *list++ = {static_cast<unsigned>(context.number("pid")),
+               static_cast<unsigned long long>(context.number("memory")), ~0U, ~0U};
+  }
+  return success;
+}
+}

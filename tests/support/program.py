@@ -1,0 +1,98 @@
+"""Runs the built program, and holds each JSON document that it prints to its schema."""
+
+import functools
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPUSEAT_BUILD", SOURCE / "build/dev")).resolve()
+GPUSEAT = BUILD / "bin/gpuseat"
+PROBE = BUILD / "tests/probe"
+STANDINS = BUILD / "standins"
+DATA = SOURCE / "tests/data"
+PASSED_ON = ["PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "CCACHE_DIR"]
+BASE_ENV = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+# Root obeys file modes once it has lost these.
+OBEYING_MODES = (
+    ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+)
+
+
+@functools.cache
+def validator(command):
+    jsonschema = pytest.importorskip("jsonschema")
+    name = {"doctor": "list"}.get(command, command)
+    schema = json.loads((SOURCE / f"schemas/{name}.json").read_text())
+    # Inlined, since jsonschema's way to resolve other files changed in 4.18.
+    schema = json.loads(json.dumps(schema).replace("common.json#", "#"))
+    schema["$defs"] = json.loads((SOURCE / "schemas/common.json").read_text())["$defs"]
+    return jsonschema.Draft202012Validator(schema)
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @functools.cached_property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def codes(self):
+        return [finding["code"] for finding in self.json["findings"]]
+
+    def finding(self, code):
+        assert code in self.codes, self.out
+        return self.json["findings"][self.codes.index(code)]
+
+    @property
+    def env(self):
+        """What `env` printed."""
+        assert self.status == 0, self.err
+        return dict(line.split("=", 1) for line in self.out.splitlines() if "=" in line)
+
+    @property
+    def ranks(self):
+        """The lines of JSON that a job printed, by rank."""
+        assert self.status == 0, self.out + self.err
+        lines = [json.loads(line) for line in self.out.splitlines() if line.startswith("{")]
+        return sorted(lines, key=lambda line: line["rank"])
+
+
+def execute(*command, env=None, timeout=120, **options):
+    options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**BASE_ENV, **(env or {})},
+        capture_output=True,
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    return Result(done.returncode, done.stdout.decode(), done.stderr.decode(errors="replace"))
+
+
+def gpuseat(*words, env=None, under=(), **options):
+    result = execute(*under, GPUSEAT, *words, env=env, **options)
+    if "--json" in words and words[0] not in ("run", "record"):
+        failed = result.json.keys() == {"schema", "findings"}
+        validator("failure" if failed else words[0]).validate(result.json)
+    return result
+
+
+def need(present, what):
+    if not present:
+        pytest.skip(f"needs {what}")
+    return present
+
+
+def cpu_set(text):
+    spans = [part.split("-") for part in text.split(",") if part]
+    return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}

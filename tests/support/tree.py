@@ -1,0 +1,119 @@
+"""A made-up /sys with CPUs and PCI devices, complete enough for hwloc too."""
+
+import struct
+from pathlib import Path
+
+
+def cpu_list(cpus):
+    return ",".join(map(str, sorted(cpus)))
+
+
+def cpu_mask(cpus):
+    bits = sum(1 << cpu for cpu in cpus)
+    return ",".join(
+        f"{bits >> shift & 0xFFFFFFFF:08x}" for shift in reversed(range(0, bits.bit_length(), 32))
+    )
+
+
+def regular_cpus(packages=2, caches=2, cores=4, threads=2):
+    """Packages, each a list of L3 caches, each a list of cores. Numbered as on x86."""
+    total = packages * caches * cores
+    line = [[core + thread * total for thread in range(threads)] for core in range(total)]
+    groups = [line[at : at + cores] for at in range(0, total, cores)]
+    return [groups[at : at + caches] for at in range(0, len(groups), caches)]
+
+
+class Tree:
+    """Each package is one NUMA node."""
+
+    def __init__(self, root, packages):
+        self.root = Path(root)
+        self.numa = [
+            [cpu for cache in package for core in cache for cpu in core] for package in packages
+        ]
+        everything = cpu_list(cpu for cpus in self.numa for cpu in cpus)
+        self.write(
+            "sys/devices/system/cpu", online=everything, possible=everything, present=everything
+        )
+        self.write("sys/devices/system/node", online=cpu_list(range(len(packages))))
+        self.write("proc", cpuinfo="", meminfo="MemTotal: 1048576 kB")
+        self.write("dev")
+        for number, package in enumerate(packages):
+            cpus = self.numa[number]
+            self.write(
+                f"sys/devices/system/node/node{number}",
+                cpulist=cpu_list(cpus),
+                cpumap=cpu_mask(cpus),
+                meminfo=f"Node {number} MemTotal: 1048576 kB",
+            )
+            for cache in package:
+                for core in cache:
+                    self.add_core(core, [cpu for each in cache for cpu in each], number)
+
+    def add_core(self, core, cache, package):
+        siblings = self.numa[package]
+        for cpu in core:
+            folder = f"sys/devices/system/cpu/cpu{cpu}"
+            self.write(
+                f"{folder}/topology",
+                core_id=core[0],
+                physical_package_id=package,
+                thread_siblings=cpu_mask(core),
+                thread_siblings_list=cpu_list(core),
+                core_siblings=cpu_mask(siblings),
+                core_siblings_list=cpu_list(siblings),
+            )
+            for index, (level, kind) in enumerate(
+                [(1, "Data"), (1, "Instruction"), (2, "Unified"), (3, "Unified")]
+            ):
+                shared = cache if level == 3 else core
+                self.write(
+                    f"{folder}/cache/index{index}",
+                    level=level,
+                    type=kind,
+                    size=f"{32**level}K",
+                    shared_cpu_list=cpu_list(shared),
+                    shared_cpu_map=cpu_mask(shared),
+                )
+
+    def write(self, folder, **files):
+        (self.root / folder).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (self.root / folder / name).write_text(f"{text}\n")
+
+    def link(self, name, target):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).symlink_to("../" * name.count("/") + target)
+
+    def add_pci(self, bus, vendor, device, class_id, numa, driver=None):
+        """Gives the address and the device's folder."""
+        pci = f"0000:{bus:02x}:00.0"
+        folder = f"sys/devices/pci0000:{bus:02x}/{pci}"
+        self.write(
+            folder,
+            vendor=f"{vendor:#06x}",
+            device=f"{device:#06x}",
+            numa_node=numa,
+            local_cpulist=cpu_list(self.numa[numa]),
+            local_cpus=cpu_mask(self.numa[numa]),
+            current_link_width=16,
+            max_link_width=16,
+            max_link_speed="32.0 GT/s PCIe",
+            **{"class": f"{class_id:#06x}00"},
+        )
+        (self.root / folder / "config").write_bytes(
+            struct.pack("<HH6xH244x", vendor, device, class_id)
+        )
+        self.link(f"sys/bus/pci/devices/{pci}", folder)
+        if driver:
+            self.link(f"{folder}/driver", f"sys/bus/pci/drivers/{driver}")
+        return pci, folder
+
+    def add_class_device(self, kind, name, folder):
+        self.link(f"{folder}/{kind}/{name}/device", folder)
+        self.link(f"sys/class/{kind}/{name}", f"{folder}/{kind}/{name}")
+
+    def add_nic(self, name, bus, numa):
+        self.add_class_device(
+            "infiniband", name, self.add_pci(bus, 0x15B3, 0x1021, 0x0207, numa)[1]
+        )

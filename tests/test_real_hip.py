@@ -1,0 +1,103 @@
+"""The real HIP library, on a simulated kernel with four GPUs."""
+
+import ctypes.util
+import json
+import os
+import random
+import shlex
+
+import pytest
+from support.launch import with_fake_amd, with_slurm
+from support.program import DATA, GPUSEAT, PROBE, STANDINS, execute, gpuseat, need
+
+PCI = [f"0000:{bus}:00.0" for bus in ["c1", "c6", "45", "d1"]]
+
+
+@pytest.fixture
+def hip():
+    """The probe, with the library in GPUSEAT_TEST_HIP or else the system's."""
+    library = need(
+        os.environ.get("GPUSEAT_TEST_HIP") or ctypes.util.find_library("amdhip64"), "libamdhip64"
+    )
+    need((STANDINS / "libkfd.so").exists(), "libdrm's headers")
+    return ["env", "HSA_DISABLE_IMAGE=1", f"LD_PRELOAD={STANDINS}/libkfd.so", str(PROBE), library]
+
+
+def outputs(commands):
+    """Runs them all on one simulated kernel, and gives each one's JSON."""
+    script = "\n".join(
+        f"{shlex.join(map(str, command))} | tr -d '\\n'; echo" for command in commands
+    )
+    return [
+        json.loads(line)
+        for line in execute(*with_fake_amd(), "sh", "-c", script, timeout=300).out.splitlines()
+    ]
+
+
+def under(env):
+    return ["env", *(f"{name}={value}" for name, value in env.items())]
+
+
+def test_predictions_equal_what_hip_6_3_answered():
+    answers = [json.loads(line) for line in (DATA / "hip-answers.jsonl").read_text().splitlines()]
+    listed = outputs(
+        [*under(answer["env"]), GPUSEAT, "list", "--json", "--ask", "never"] for answer in answers
+    )
+    for answer, said in zip(answers, listed, strict=True):
+        shown = sorted(
+            (gpu["ordinal"], gpu["pci"]) for gpu in said["gpus"] if gpu["ordinal"] is not None
+        )
+        assert shown == list(enumerate(answer["pci"])), answer
+
+
+def layered_masks(rng):
+    """Gives the variables, and the GPUs that they leave."""
+    env, left = {}, PCI
+    for name in [
+        "ROCR_VISIBLE_DEVICES",
+        rng.choice(["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]),
+    ]:
+        if rng.random() < 0.7:
+            picked = rng.sample(range(len(left)), rng.randint(1, len(left)))
+            env[name] = ",".join(map(str, picked)) + rng.choice(["", "", ",", ",9,0"])
+            left = [left[at] for at in picked]
+    return env, left
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_hip_sees_exactly_the_planned_gpus(hip, seed):
+    rng = random.Random(seed)
+    env, left = layered_masks(rng)
+    ranks = rng.randint(1, 6)
+    flags = ["--policy", rng.choice(["block", "round-robin"])]
+    runs = (
+        [*under(env), GPUSEAT, "run", *flags, "--local-rank", rank, "--local-size", ranks, *hip]
+        for rank in range(ranks)
+    )
+    unseated, plan, *seen = outputs(
+        [[*under(env), *hip], [*under(env), GPUSEAT, "plan", "-n", ranks, *flags, "--json"], *runs]
+    )
+    assert unseated["gpus"] == left
+    assert [rank["gpus"] for rank in seen] == [
+        [gpu["pci"] for gpu in seat["gpus"]] for seat in plan["seats"]
+    ]
+    assert {pci for rank in seen for pci in rank["gpus"]} == set(
+        left if "block" in flags else left[:ranks]
+    )
+
+
+def test_scenario_15_under_real_srun_each_task_gets_the_gpu_that_slurm_meant(hip):
+    job = [*with_fake_amd(), *with_slurm(), "srun", "-N2", "-n8", "--gpus-per-task=1"]
+    assert [rank["gpus"] for rank in execute(*job, *hip).ranks] == [PCI[:1], [], [], []] * 2
+    seated = execute(*job, GPUSEAT, "run", *hip)
+    assert [rank["gpus"] for rank in seated.ranks] == [[pci] for pci in PCI] * 2
+    assert "Slurm meant" in seated.err
+
+
+def test_ask_always_goes_to_the_real_runtime(hip):
+    env = {"ROCR_VISIBLE_DEVICES": "2,0", "LD_LIBRARY_PATH": os.path.dirname(hip[-1])}
+    asked = gpuseat(
+        "list", "--json", "--ask", "always", env=env, under=[*with_fake_amd(), *hip[:3]]
+    )
+    assert [gpu["ordinal"] for gpu in asked.json["gpus"]] == [1, None, 0, None]
+    assert (asked.json["runtimes"]["hip"]["source"], asked.codes) == ("asked", ["order-mismatch"])

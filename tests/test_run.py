@@ -1,0 +1,167 @@
+"""run, under launchers' variables. test_launchers.py starts the real ones."""
+
+import csv
+import os
+import signal
+
+import pytest
+from support.node import EXCLUSIVE, rank_of, slurm_task
+from support.program import DATA, GPUSEAT, PROBE, gpuseat
+
+CAPTURES = list(
+    csv.DictReader((DATA / "launchers/expected.tsv").read_text().splitlines(), delimiter="\t")
+)
+TORCHRUN = {"LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "2", "RANK": "1", "WORLD_SIZE": "2"}
+
+
+@pytest.fixture
+def four(here):
+    return here.add_nvidias(4)
+
+
+@pytest.mark.parametrize("row", CAPTURES, ids=lambda row: row["name"])
+def test_environments_captured_under_real_launchers(node, row):
+    lines = (DATA / f"launchers/{row['name']}.env").read_text().splitlines()
+    env = dict(line.split("=", 1) for line in lines if "=" in line and line[0] != "#")
+    seen = node.add_nvidias(4)("run", "--bind", "none", "env", env=env).env
+    assert {name: seen.get(name, "unset") for name in row if name != "name"} | {
+        "name": row["name"]
+    } == row
+
+
+@pytest.mark.parametrize(
+    ("variables", "seat", "mask"),
+    [
+        ("MV2_COMM_WORLD_LOCAL_RANK=1 MV2_COMM_WORLD_LOCAL_SIZE=2", "1/2", "2,3"),
+        ("MVP_COMM_WORLD_LOCAL_RANK=3", "3/?", "3"),
+        ("PALS_RANKID=9 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4", "1/4", "1"),
+        ("PALS_RANKID=9 PMI_LOCAL_RANK=0 PMI_LOCAL_SIZE=2", "0/2", "0,1"),
+        ("JSM_NAMESPACE_LOCAL_RANK=2 JSM_NAMESPACE_LOCAL_SIZE=4", "2/4", "2"),
+        (
+            "JSM_NAMESPACE_LOCAL_RANK=2 JSM_NAMESPACE_LOCAL_SIZE=4 CUDA_VISIBLE_DEVICES=1",
+            "2/4",
+            "1",
+        ),
+        ("FLUX_TASK_LOCAL_ID=5 FLUX_TASK_RANK=5 PMI_RANK=5", "5/?", "1"),
+        ("LOCAL_RANK=1 LOCAL_SIZE=4", "1/4", None),
+        ("", "0/1", "0,1,2,3"),
+    ],
+)
+def test_other_launchers(four, variables, seat, mask):
+    seen = four("run", "env", env=dict(pair.split("=") for pair in variables.split())).env
+    assert (seen["GPUSEAT_SEAT"], seen.get("CUDA_VISIBLE_DEVICES")) == (seat, mask)
+
+
+def test_scenario_14_ranks_divide_the_inherited_mask(four):
+    seen = [
+        four("run", *rank_of(rank, 2), PROBE, env={"CUDA_VISIBLE_DEVICES": "0,2"}).json["gpus"]
+        for rank in range(2)
+    ]
+    assert seen == [four.pci(0), four.pci(2)]
+
+
+def test_an_inherited_mask_in_speed_order_still_names_the_same_card(here):
+    here.add_nvidia(name="NVIDIA T400", model=0x1FB2, speed=1)
+    here.add_nvidia(speed=9)
+    assert here("run", PROBE, env={"CUDA_VISIBLE_DEVICES": "0"}).json["gpus"] == here.pci(1)
+
+
+def test_run_starts_no_library(four):
+    assert four("run", *rank_of(1, 4), "true").status == 0
+    assert four.started() == []
+
+
+def test_a_rank_of_unknown_place_is_never_rank_0(four):
+    refused = four("run", "true", env={"PMI_RANK": "5", "PMI_SIZE": "8"})
+    assert refused.status == 125
+    assert "--local-rank" in refused.err
+
+
+def test_the_same_rank_reuses_its_seat(four):
+    assert four("run", GPUSEAT, "run", PROBE, env=slurm_task(1, 2)).json["gpus"] == four.pci(2, 3)
+
+
+def test_inner_ranks_divide_an_outer_seat(four):
+    inner = ["env", *(f"{name}={value}" for name, value in TORCHRUN.items()), GPUSEAT, "run", PROBE]
+    seen = four("run", *inner, env=slurm_task(1, 2)).json
+    assert (seen["gpus"], seen["device"], seen["planned"]) == (four.pci(2, 3), "1", four.pci(3)[0])
+
+
+def test_a_shared_exclusive_gpu_is_refused_on_every_rank(here):
+    here.add_nvidias(1, compute_mode=EXCLUSIVE)
+    assert [here("run", *rank_of(rank, 2), "true").status for rank in range(2)] == [125, 125]
+
+
+def test_status_signals_and_descriptors_are_the_programs_own(four):
+    assert four("run", "sh", "-c", "exit 42").status == 42
+    assert four("run", "sh", "-c", "kill -USR1 $$").status == -signal.SIGUSR1
+    reader, writer = os.pipe()
+    four("run", "--ask", "always", "bash", "-c", f"echo $PPID >&{writer}", pass_fds=[writer])
+    assert int(os.read(reader, 64)) == os.getpid()
+    listed = four("run", "--ask", "always", "sh", "-c", "ls /proc/$$/fd")
+    assert listed.out.split() == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("dashes", [[], ["--"]])
+def test_the_programs_arguments_pass_untouched(four, dashes):
+    words = ["--help", "--", "--bind", "[a,b]", "", "-v", "++", "--json", "two words"]
+    assert (
+        four("run", "--bind=none", *dashes, "printf", "%s\n", *words).out.split("\n")[:-1] == words
+    )
+
+
+def test_a_program_that_cant_start_exits_as_in_a_shell(four, tmp_path):
+    (tmp_path / "text").write_text("")
+    assert four("run", "no-such-program").status == 127
+    assert four("run", tmp_path / "text").status == 126
+    assert four("run").status == four("run", "--no-such-flag", "true").status == 125
+
+
+def test_no_gpu_stops_the_program_unless_allowed(here):
+    assert here("run", "true").status == 125
+    seen = here("run", "--allow-no-gpu", "env").env
+    assert (seen["GPUSEAT_SEAT"], seen.get("GPUSEAT_DEVICE")) == ("0/1", None)
+
+
+def test_another_nodes_cpus_are_not_bound():
+    refused = gpuseat("run", "--machine", "example:eight-gpu", "true")
+    assert refused.status == 125
+    assert "--bind none" in refused.err
+
+
+def test_memory_is_preferred_only_on_request(four):
+    if not os.path.exists("/proc/self/numa_maps"):
+        pytest.skip("needs a NUMA kernel")
+    assert " prefer" not in four("run", "cat", "/proc/self/numa_maps").out
+    bound = four("run", "--bind", "cpu+mem", "cat", "/proc/self/numa_maps")
+    assert " prefer:0" in bound.out or "bind-failed" in bound.err
+
+
+@pytest.mark.parametrize(
+    ("env", "code"),
+    [
+        (slurm_task(SLURM_GPUS_ON_NODE="0"), "not-granted"),
+        (
+            {
+                "OMPI_COMM_WORLD_LOCAL_RANK": "0",
+                "OMPI_COMM_WORLD_LOCAL_SIZE": "2",
+                "OMPI_NUM_APP_CTX": "2",
+            },
+            "mpmd",
+        ),
+        (
+            {
+                "OMPI_COMM_WORLD_LOCAL_RANK": "0",
+                "OMPI_COMM_WORLD_LOCAL_SIZE": "2",
+                "SLURM_JOB_GPUS": "0,1",
+                "SLURM_STEP_GPUS": "0",
+                "CUDA_VISIBLE_DEVICES": "0",
+            },
+            "launcher-narrowed",
+        ),
+    ],
+)
+def test_doubtful_launches_warn_and_go_on(four, env, code):
+    done = four("run", "true", env=env)
+    assert done.status == 0
+    assert f"[{code}]" in done.err
