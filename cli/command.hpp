@@ -80,6 +80,8 @@ std::unique_ptr<Command> count_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> plan_command();
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> record_command();
+std::unique_ptr<Command> audit_command();
 std::unique_ptr<Command> snapshot_command();
 
 }  // namespace gpuseat::cli

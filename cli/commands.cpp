@@ -9,6 +9,8 @@ Commands all_commands() {
   commands.push_back(doctor_command());
   commands.push_back(plan_command());
   commands.push_back(run_command());
+  commands.push_back(record_command());
+  commands.push_back(audit_command());
   commands.push_back(snapshot_command());
   return commands;
 }

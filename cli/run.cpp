@@ -1,6 +1,7 @@
 #include "cli/exec.hpp"
 #include "cli/flags.hpp"
-#include "cli/seated.hpp"
+#include "cli/recording.hpp"
+#include "node/recording.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -18,7 +19,7 @@ class Run : public Command {
   }
   Flags flags() override {
     SeatOptions& options = choices_.options;
-    return plan_flags(options) + bind_flags(options) + rank_flags(options) +
+    return plan_flags(options) + bind_flags(options) + rank_flags(options) + record_flags(record_) +
            Flags{switch_flag("--allow-no-gpu", "Start the program even with no usable GPU",
                              choices_.allow_no_gpu),
                  switch_flag("-v,--verbose", "Have each rank report its seat and every note",
@@ -29,12 +30,19 @@ class Run : public Command {
   int run(const Call& call) override {
     if (call.program.empty())
       throw Error("bad-usage", "There is no program to run.", "Name one: gpuseat run ./app");
-    sit_down(call, choices_, {});
+    const std::string folder = record_.folder_under(call.caller.environment);
+    const Seated seated = sit_down(call, choices_, folder.empty() ? Scope{} : record_scope);
+    if (!folder.empty()) {
+      Record record = observe_seated(seated, record_);
+      record.program = program_name(call);
+      try_to_write(call, folder, record);
+    }
     return exec_program(call);
   }
 
  private:
   SeatChoices choices_;
+  RecordChoices record_;
 };
 
 }  // namespace

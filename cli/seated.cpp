@@ -1,5 +1,7 @@
 #include "cli/seated.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "diagnosis/diagnosis.hpp"
@@ -50,7 +52,7 @@ void report(const Call& call, const Seated& seated, bool verbose) {
 Seated sit_down(const Call& call, const SeatChoices& choices, Scope scope) {
   const Bind bind =
       setting(choices.options.bind, call.caller.environment, "GPUSEAT_BIND").value_or(Bind::cpu);
-  Seated seated{identify(call.caller, choices.options), {}, {}};
+  Seated seated{identify(call.caller.environment, ::getpid(), choices.options), {}, {}};
   TakenSeat taken = find_seat(call.caller, seated.self, choices.options, bind, scope);
   seated.survey = std::move(taken.survey);
   if (taken.seating) {
@@ -61,7 +63,7 @@ Seated sit_down(const Call& call, const SeatChoices& choices, Scope scope) {
     if (!choices.allow_no_gpu) throw Error(cause);
     cause.severity =
         seated.survey.view().status == Status::broken ? Severity::warning : Severity::note;
-    seated.seat = seat_without_gpu(seated.self.rank, seated.self.process);
+    seated.seat = seat_without_gpu(call.caller.environment, seated.self.rank, seated.self.process);
     seated.seat.findings.push_back(cause);
   }
   export_seat(seated.seat);

@@ -18,12 +18,23 @@ namespace {
 // The kernel's own form. cpu_set_t stops at 1024 CPUs.
 using Word = unsigned long;
 constexpr int word_bits = sizeof(Word) * CHAR_BIT;
+constexpr Word node_bits = 1024;  // the kernel's own limit
 using Mask = std::array<Word, limits::cpus / word_bits>;
 
 Mask mask_of(const std::vector<int>& bits) {
   Mask mask{};
   for (const int bit : bits) mask.at(bit / word_bits) |= Word{1} << (bit % word_bits);
   return mask;
+}
+
+CpuSet bits_of(const Mask& mask) {
+  CpuSet cpus;
+  for (std::size_t i = 0; i < mask.size(); ++i) {
+    for (Word rest = mask[i]; rest != 0; rest &= rest - 1) {
+      cpus.insert(static_cast<int>(i) * word_bits + std::countr_zero(rest));
+    }
+  }
+  return cpus;
 }
 
 int set_affinity(int thread, const Mask& mask) {
@@ -34,14 +45,21 @@ int set_affinity(int thread, const Mask& mask) {
 
 CpuSet affinity_of(int pid) {
   Mask mask{};
-  CpuSet cpus;
-  if (::syscall(SYS_sched_getaffinity, pid, sizeof mask, mask.data()) < 0) return cpus;
-  for (std::size_t i = 0; i < mask.size(); ++i) {
-    for (Word rest = mask[i]; rest != 0; rest &= rest - 1) {
-      cpus.insert(static_cast<int>(i) * word_bits + std::countr_zero(rest));
-    }
-  }
-  return cpus;
+  ::syscall(SYS_sched_getaffinity, pid, sizeof mask, mask.data());
+  return bits_of(mask);
+}
+
+std::string memory_policy() {
+  constexpr std::array modes{"default", "prefer", "bind",    "interleave",
+                             "local",   "prefer", "weighted"};
+  constexpr unsigned without_flags = 0xff;
+  unsigned mode = 0;
+  Mask mask{};
+  if (::syscall(SYS_get_mempolicy, &mode, mask.data(), node_bits + 1, nullptr, 0) != 0) return {};
+  mode &= without_flags;
+  const std::string nodes = bits_of(mask).to_string();
+  return (mode < modes.size() ? modes.at(mode) : std::to_string(mode)) +
+         (nodes.empty() ? "" : ":" + nodes);
 }
 
 CpuSet own_cpuset() {
@@ -74,7 +92,6 @@ void bind_process(const CpuSet& cpus) {
 int prefer_memory(const std::vector<int>& nodes) {
   constexpr int preferred = 1;       // MPOL_PREFERRED
   constexpr int preferred_many = 5;  // MPOL_PREFERRED_MANY, from Linux 5.15
-  constexpr Word node_bits = 1024;   // the kernel's own limit
   if (nodes.empty()) return 0;
   const auto set = [](int mode, const Mask& mask) {
     return ::syscall(SYS_set_mempolicy, mode, mask.data(), node_bits + 1) == 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include <gpuseat/cpu_set.hpp>
@@ -12,6 +13,8 @@ CpuSet affinity_of(int pid);
 CpuSet own_cpuset();
 /// Binds every thread of this process. Throws if the kernel refuses.
 void bind_process(const CpuSet& cpus);
+/// The calling thread's, as "default" or "prefer:0-1"; empty if the kernel does not say.
+std::string memory_policy();
 /// Makes the calling thread, and what it starts, prefer these NUMA nodes. Gives errno, or 0.
 int prefer_memory(const std::vector<int>& nodes);
 

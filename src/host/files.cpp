@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,8 +52,28 @@ int write_all(int descriptor, std::string_view text) {
   return 0;
 }
 
-FileText Files::read(const std::string& path) const {
-  return read_path(root_ + path, limits::kernel_file_bytes, O_NONBLOCK);
+int write_whole_file(const std::string& path, std::string_view text) {
+  // Past `ulimit -f` the kernel would end the process.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && text.size() > limit.rlim_cur)
+    return EFBIG;
+  struct stat status {};
+  const bool in_place =
+      ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);  // /dev/stdout, a pipe
+  const std::string target = real_path(path);
+  const std::string draft = in_place ? path : fmt::format("{}.{}.part", target, ::getpid());
+  const int file =
+      ::open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);
+  if (file < 0) return errno;
+  int error = write_all(file, text);
+  if (::close(file) != 0 && error == 0) error = errno;  // NFS tells of a full disk only now
+  if (in_place) return error;
+  if (error == 0 && ::rename(draft.c_str(), target.c_str()) != 0) error = errno;
+  if (error != 0) ::unlink(draft.c_str());
+  return error;
+}
+
+FileText Files::read(const std::string& path, std::size_t limit) const {
+  return read_path(root_ + path, limit, O_NONBLOCK);
 }
 
 std::string Files::text(const std::string& path) const {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "model/limits.hpp"
 #include "model/machine.hpp"
 
 namespace gpuseat {
@@ -41,13 +42,18 @@ FileText read_file(const std::string& path, std::size_t limit);
 /// Gives errno, or 0.
 int write_all(int descriptor, std::string_view text);
 
+/// The file appears whole or not at all, and a failure leaves an older one as it was. Gives errno,
+/// or 0.
+int write_whole_file(const std::string& path, std::string_view text);
+
 /// The kernel's files, or a copy of them under another folder.
 class Files {
  public:
   Files() = default;
   explicit Files(std::string root) : root_(std::move(root)) {}
 
-  [[nodiscard]] FileText read(const std::string& path) const;
+  [[nodiscard]] FileText read(const std::string& path,
+                              std::size_t limit = limits::kernel_file_bytes) const;
   /// Trimmed; empty if unreadable.
   [[nodiscard]] std::string text(const std::string& path) const;
   /// Empty if unreadable.

@@ -21,6 +21,12 @@ struct Rank {
   std::string job;     ///< from the launcher's variables; empty if they name none
 };
 
+/// A process in its job.
+struct Identity {
+  Process process;
+  Rank rank;
+};
+
 /// All four numbers come from the innermost launcher. Throws if they are malformed or incomplete.
 Rank identify_rank(const Environment& environment, const Process& process,
                    const SeatOptions& options);

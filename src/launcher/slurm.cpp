@@ -93,6 +93,18 @@ std::size_t job_gpus(const Environment& environment) {
                   parse_number<std::size_t>(environment.get("SLURM_GPUS_ON_NODE")).value_or(0));
 }
 
+std::vector<std::size_t> granted_numbers(const Environment& environment, std::size_t node_gpus) {
+  // SLURM_STEP_GPUS holds only the task's own under --gpu-bind, but the count is the step's.
+  const bool whole_node =
+      parse_number<std::size_t>(environment.get("SLURM_GPUS_ON_NODE")) == node_gpus;
+  const auto listed = parse_cpu_list(environment.get("SLURM_STEP_GPUS")).value_or(CpuSet{});
+  std::vector<std::size_t> numbers;
+  for (std::size_t number = 0; number < node_gpus; ++number) {
+    if (whole_node || listed.contains(static_cast<int>(number))) numbers.push_back(number);
+  }
+  return numbers;
+}
+
 GpuBinding gpu_binding(const Environment& environment, int local_size) {
   const auto option = gpu_bind_option(environment);
   if (option.starts_with("per_task") || option.starts_with("single") ||

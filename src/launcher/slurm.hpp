@@ -20,6 +20,9 @@ std::size_t step_gpus(const Environment& environment);
 /// How many GPUs the job has on a node, as far as the variables tell; 0 if they don't.
 std::size_t job_gpus(const Environment& environment);
 
+/// The node-wide numbers of the step's GPUs on a node that has `node_gpus`.
+std::vector<std::size_t> granted_numbers(const Environment& environment, std::size_t node_gpus);
+
 struct GpuBinding {
   enum class Kind { none, per_task, closest, masks };
   Kind kind = Kind::none;

@@ -6,20 +6,36 @@
 #include "host/affinity.hpp"
 #include "host/process.hpp"
 #include "placement/plan.hpp"
+#include "vendor/backend.hpp"
 
 namespace gpuseat {
 namespace {
 
-void check_own_file(const Machine& machine) {
-  if (machine.live() || machine.host == host_name()) return;
+Identity read_identity(const Environment& environment, int pid, const SeatOptions& options) {
+  Identity self{{pid, affinity_of(pid == ::getpid() ? 0 : pid)}, {}};
+  Process& process = self.process;
+  const bool nested = launchers_nest(environment);
+  if (nested) process.ancestors = read_ancestors(pid);
+  self.rank = identify_rank(environment, process, options);
+  if (!self.rank.launcher->daemons.empty()) {
+    if (!nested) process.ancestors = read_ancestors(pid);
+    if (const Ancestor* daemon = find_daemon(*self.rank.launcher, process))
+      process.daemon = read_daemon(*daemon);
+  }
+  if (options.rebind) process.cpuset = own_cpuset();
+  return self;
+}
+
+}  // namespace
+
+void check_bindable(const Machine& machine, Bind bind) {
+  if (bind == Bind::none || machine.live() || machine.host == host_name()) return;
   throw Error(
       "bad-usage",
       fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
                   shell_word(machine.file)),
       "Add --bind none, or leave out --machine.");
 }
-
-}  // namespace
 
 NodePlan plan_node(const Caller& caller, const PlanOptions& options, int ranks) {
   Request request = make_request(options, caller.environment, ranks);
@@ -44,19 +60,30 @@ NodePlan plan_node(const Caller& caller, const PlanOptions& options, int ranks) 
   return result;
 }
 
-Identity identify(const Caller& caller, const SeatOptions& options) {
-  Identity self{{::getpid(), affinity_of(0)}, {}};
-  Process& process = self.process;
-  const bool nested = launchers_nest(caller.environment);
-  if (nested) process.ancestors = read_ancestors(process.pid);
-  self.rank = identify_rank(caller.environment, process, options);
-  if (!self.rank.launcher->daemons.empty()) {
-    if (!nested) process.ancestors = read_ancestors(process.pid);
-    if (const Ancestor* daemon = find_daemon(*self.rank.launcher, process))
-      process.daemon = read_daemon(*daemon);
+Identity identify(const Environment& environment, int pid, const SeatOptions& options) {
+  // An outer `gpuseat run` may have been told this rank's place by flags.
+  const auto place = split(environment.get("GPUSEAT_SEAT"), '/');
+  if (place.size() == 2 && !options.local_rank && !options.local_size) {
+    SeatOptions as_seated = options;
+    as_seated.local_rank = parse_number(place[0]);
+    as_seated.local_size = parse_number(place[1]);
+    try {
+      Identity self = read_identity(environment, pid, as_seated);
+      if (owns_inherited_seat(environment, self.rank, self.process)) return self;
+    } catch (const Error&) {
+      // That place does not fit this launcher, so the seat is another rank's.
+    }
   }
-  if (options.rebind) process.cpuset = own_cpuset();
-  return self;
+  return read_identity(environment, pid, options);
+}
+
+Survey survey_present_view(const Caller& caller, const Options& options) {
+  Survey survey = take_survey(caller, options, {.places = true, .nics = true, .details = true});
+  View& view = survey.view(survey.vendor);
+  if (view.visible.empty()) throw Error(first_cause(survey));
+  view.grant = view.visible;
+  view.stacked_by_slurm = false;
+  return survey;
 }
 
 TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
@@ -68,16 +95,22 @@ TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOption
   TakenSeat taken{take_survey(caller, options, scope), std::nullopt};
   const Survey& survey = taken.survey;
   if (survey.view().grant.empty()) return taken;
-  if (bind != Bind::none) check_own_file(survey.machine);
 
-  Seating seating = seat_rank(survey, self.rank, self.process, options, bind != Bind::none);
-  if (seating.needs_compute_modes && survey.machine.live() && !scope.details) {
+  taken.seating = seat_in(survey, self, options, bind);
+  if (taken.seating->needs_compute_modes && survey.machine.live() && !scope.details &&
+      !backend_of(survey.vendor)
+           .surely_shareable(caller.files(), granted_gpus(survey), options.deadline / 10)) {
     scope.details = true;
     return find_seat(caller, self, options, bind, scope);
   }
-  append(seating.seat.findings, seating_caveats(survey));
-  taken.seating = std::move(seating);
   return taken;
+}
+
+Seating seat_in(const Survey& survey, const Identity& self, const SeatOptions& options, Bind bind) {
+  check_bindable(survey.machine, bind);
+  Seating seating = seat_rank(survey, self.rank, self.process, options, bind != Bind::none);
+  append(seating.seat.findings, seating_caveats(survey));
+  return seating;
 }
 
 void bind_to(Seating& seating, Bind bind) {

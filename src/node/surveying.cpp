@@ -110,6 +110,15 @@ Helpers helpers_for(const Caller& caller, const Options& options) {
   return {caller.helper, caller.environment, options.deadline};
 }
 
+Survey under_variables(Survey survey,
+                       const std::map<std::string, std::optional<std::string>>& changes) {
+  for (const auto& [name, value] : changes) survey.environment.set(name, value);
+  survey.vendor_given = true;
+  if (std::ranges::any_of(mask_variables, [&](const char* name) { return changes.contains(name); }))
+    look(survey, {});
+  return survey;
+}
+
 Survey take_survey(const Caller& caller, const Options& options, Scope scope) {
   Survey survey;
   survey.environment = caller.environment;

@@ -83,8 +83,7 @@ std::string document(const Json& body, const Findings& findings) {
   Json whole{{"schema", 1}};
   whole.update(body);
   whole["findings"] = findings_json(findings);
-  // In ASCII, so that it can't steer a terminal either.
-  return whole.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return json_text(whole, 2) + "\n";
 }
 
 std::string findings_document(const Findings& findings) {

@@ -21,7 +21,11 @@ Json or_null(const std::optional<Value>& value) {
 Json gpu_json(const Gpu& gpu);
 Json gpus_json(const std::vector<Gpu>& gpus);
 Json findings_json(const Findings& findings);
-/// `body` between "schema" and "findings", as text. Bytes that are not UTF-8 become U+FFFD.
+/// In ASCII, so that it can't steer a terminal. Bytes that are not UTF-8 become U+FFFD.
+inline std::string json_text(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+/// `body` between "schema" and "findings", as text.
 std::string document(const Json& body, const Findings& findings);
 
 }  // namespace gpuseat

@@ -10,15 +10,6 @@
 namespace gpuseat {
 namespace {
 
-std::string number_text(std::optional<int> number) { return number ? std::to_string(*number) : ""; }
-
-std::string place_text(const Gpu& gpu) {
-  if (!gpu.partition) return gpu.pci;
-  const std::array kinds{"mig", "part", "tile"};
-  return fmt::format("{} {}{}", gpu.pci, kinds.at(static_cast<std::size_t>(gpu.partition->kind)),
-                     gpu.partition->index);
-}
-
 std::string verdict(const View& view) {
   const char* runtime = title_of(runtime_of(view.vendor));
   if (view.status == Status::broken) return fmt::format("{} does not start here.", runtime);

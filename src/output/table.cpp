@@ -2,12 +2,23 @@
 
 #include <algorithm>
 
+#include "model/text.hpp"
+
 namespace gpuseat {
 namespace {
 
 constexpr std::size_t gap = 2;
 
 }  // namespace
+
+std::string number_text(std::optional<int> number) { return number ? std::to_string(*number) : ""; }
+
+std::string place_text(const Gpu& gpu) {
+  if (!gpu.partition) return gpu.pci;
+  const std::array kinds{"mig", "part", "tile"};
+  return fmt::format("{} {}{}", gpu.pci, kinds.at(static_cast<std::size_t>(gpu.partition->kind)),
+                     gpu.partition->index);
+}
 
 void Table::add(std::vector<std::string> cells, Tone tone) {
   cells.resize(columns_.size());

@@ -7,6 +7,12 @@
 
 namespace gpuseat {
 
+// Cells.
+/// Empty if there is none.
+std::string number_text(std::optional<int> number);
+/// The PCI address, with the partition if there is one.
+std::string place_text(const Gpu& gpu);
+
 /// Aligned columns. No value is ever cut: a table too wide for the terminal goes on in a second
 /// band.
 class Table {

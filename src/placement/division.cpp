@@ -165,6 +165,14 @@ void warn_of_launch(Findings& findings, const Environment& environment, std::siz
 
 }  // namespace
 
+std::optional<CpuSet> pool_of(const Environment& environment, const Identity& self,
+                              const SeatOptions& options) {
+  if (options.cpus) return options.cpus;
+  Division division{.ranks = self.rank.local_size.value_or(1)};
+  find_pool(division, environment, self.rank, self.process, options.rebind);
+  return division.pool;
+}
+
 Division divide(const Survey& survey, std::size_t granted, const Rank& rank, const Process& process,
                 const SeatOptions& options, bool bind) {
   Division division = divide_gpus(survey, granted, rank, process);

@@ -22,4 +22,8 @@ struct Division {
 Division divide(const Survey& survey, std::size_t granted, const Rank& rank, const Process& process,
                 const SeatOptions& options, bool bind);
 
+/// The CPUs that the node's ranks may divide, or nothing if this rank is to keep its own.
+std::optional<CpuSet> pool_of(const Environment& environment, const Identity& self,
+                              const SeatOptions& options);
+
 }  // namespace gpuseat

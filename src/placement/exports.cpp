@@ -97,9 +97,12 @@ void export_nics(Seat& seat, const Environment& environment, const std::vector<c
   }
 }
 
+std::string seat_name(int local_rank, std::optional<int> local_size) {
+  return fmt::format("{}/{}", local_rank, local_size ? std::to_string(*local_size) : "?");
+}
+
 void export_identity(Seat& seat) {
-  seat.env["GPUSEAT_SEAT"] = fmt::format("{}/{}", seat.local_rank,
-                                         seat.local_size ? std::to_string(*seat.local_size) : "?");
+  seat.env["GPUSEAT_SEAT"] = seat_name(seat.local_rank, seat.local_size);
   if (seat.gpus.empty()) {
     seat.env["GPUSEAT_DEVICE"] = seat.env["GPUSEAT_PCI"] = seat.env["GPUSEAT_IDS"] = std::nullopt;
     return;

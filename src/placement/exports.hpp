@@ -15,6 +15,8 @@ void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& gr
                  const GpuShare& own, Expose expose);
 /// Never over a value that is already set.
 void export_nics(Seat& seat, const Environment& environment, const std::vector<const Nic*>& nics);
+/// "1/4", or "1/?".
+std::string seat_name(int local_rank, std::optional<int> local_size);
 /// GPUSEAT_SEAT, GPUSEAT_DEVICE, GPUSEAT_PCI and GPUSEAT_IDS.
 void export_identity(Seat& seat);
 

@@ -216,6 +216,12 @@ Seat Layout::seat(int rank) const {
   return seat;
 }
 
+std::vector<Device> Layout::gpus_of(int rank) const {
+  std::vector<Device> gpus;
+  for (const std::size_t gpu : gpus_[static_cast<std::size_t>(rank)]) gpus.push_back(grant_[gpu]);
+  return gpus;
+}
+
 Plan Layout::plan() const {
   Plan plan{{},
             cores_.kind,

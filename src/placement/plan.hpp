@@ -39,6 +39,7 @@ class Layout {
 
   [[nodiscard]] Seat seat(int rank) const;
   [[nodiscard]] Plan plan() const;
+  [[nodiscard]] std::vector<Device> gpus_of(int rank) const;
   [[nodiscard]] const Findings& findings() const { return findings_; }
   [[nodiscard]] bool shares_gpus() const;
 

@@ -11,48 +11,25 @@ namespace gpuseat {
 namespace {
 
 /// Names the rank that a seat was taken for, so that ranks of an inner launcher know it isn't
-/// theirs.
-std::string owner_of(const Rank& rank, const Process& process) {
+/// theirs. From the launcher's own variables, whatever flags said.
+std::string owner_of(const Environment& environment, const Rank& rank, const Process& process) {
   std::string job = rank.job;
   if (job.empty() && process.daemon) job = std::to_string(process.daemon->process.pid);
-  return fmt::format("{}:{}:{}:{}/{}", rank.launcher->name, job, rank.rank.value_or(-1),
-                     rank.local_rank, rank.local_size.value_or(0));
+  const auto value = [&](std::string_view name) { return escaped(environment.get(name)); };
+  return fmt::format("{}:{}:{}:{}", rank.launcher->name, job, join(rank.launcher->rank, ",", value),
+                     join(rank.launcher->local_rank, ",", value));
 }
 
-/// The granted GPUs that GPUSEAT_IDS names, in its order; none if some are no longer granted.
-std::vector<Device> outer_seat(const std::vector<Device>& grant, const Environment& environment) {
-  std::vector<Device> gpus;
-  for (const auto id : split(environment.get("GPUSEAT_IDS"), ',')) {
-    const auto found = std::ranges::find(grant, id, &Device::id);
-    if (found == grant.end() || std::ranges::count(gpus, id, &Device::id) > 0) return {};
-    gpus.push_back(*found);
-  }
-  return gpus;
-}
-
-void stamp(Seat& seat, const Rank& rank, const Process& process) {
+void stamp(Seat& seat, const Environment& environment, const Rank& rank, const Process& process) {
   seat.local_rank = rank.local_rank;
   seat.local_size = rank.local_size;
   export_identity(seat);
-  seat.env["GPUSEAT_OWNER"] = owner_of(rank, process);
+  seat.env["GPUSEAT_OWNER"] = owner_of(environment, rank, process);
 }
 
 void keep_cpus(Seat& seat, const Survey& survey, const Process& process) {
   seat.cpus = process.cpus;
   seat.numa = numa_nodes_of(survey.machine, seat.cpus);
-}
-
-Seating reuse(const Survey& survey, const std::vector<Device>& gpus, const Process& process) {
-  Seating seating{.seat = {}, .inherited = true};
-  for (const Device& gpu : gpus) {
-    seating.seat.gpus.push_back(static_cast<const Gpu&>(gpu));
-    if (!gpu.nic.empty() && std::ranges::count(seating.seat.nics, gpu.nic) == 0) {
-      seating.seat.nics.push_back(gpu.nic);
-    }
-  }
-  seating.seat.device = gpus.front().ordinal.value_or(0);
-  keep_cpus(seating.seat, survey, process);
-  return seating;
 }
 
 void note_distance(Seat& seat) {
@@ -96,21 +73,41 @@ Seating seat_afresh(const Survey& survey, std::vector<Device> grant, const Rank&
 
 }  // namespace
 
-std::optional<std::vector<std::string>> own_seat_ids(const Environment& environment,
-                                                     const Rank& rank, const Process& process) {
-  if (environment.get("GPUSEAT_OWNER") != owner_of(rank, process)) return std::nullopt;
-  const auto ids = split(environment.get("GPUSEAT_IDS"), ',');
-  return std::vector<std::string>(ids.begin(), ids.end());
+std::vector<Device> outer_seat(const std::vector<Device>& grant, const Environment& environment) {
+  std::vector<Device> gpus;
+  for (const auto id : split(environment.get("GPUSEAT_IDS"), ',')) {
+    const auto found = std::ranges::find(grant, id, &Device::id);
+    if (found == grant.end() || std::ranges::count(gpus, id, &Device::id) > 0) return {};
+    gpus.push_back(*found);
+  }
+  return gpus;
+}
+
+bool owns_inherited_seat(const Environment& environment, const Rank& rank, const Process& process) {
+  return environment.get("GPUSEAT_OWNER") == owner_of(environment, rank, process) &&
+         environment.get("GPUSEAT_SEAT") == seat_name(rank.local_rank, rank.local_size);
+}
+
+Seat seat_on(const Survey& survey, const std::vector<Device>& gpus, const Process& process) {
+  Seat seat;
+  for (const Device& gpu : gpus) {
+    seat.gpus.push_back(static_cast<const Gpu&>(gpu));
+    if (!gpu.nic.empty() && std::ranges::count(seat.nics, gpu.nic) == 0)
+      seat.nics.push_back(gpu.nic);
+  }
+  seat.device = gpus.front().ordinal.value_or(0);
+  keep_cpus(seat, survey, process);
+  return seat;
 }
 
 Seating seat_rank(const Survey& survey, const Rank& rank, const Process& process,
                   const SeatOptions& options, bool bind) {
   auto grant = granted_gpus(survey);
   const auto outer = outer_seat(grant, survey.environment);
-  const bool seated = own_seat_ids(survey.environment, rank, process).has_value();
+  const bool seated = owns_inherited_seat(survey.environment, rank, process);
   Seating seating;
   if (seated && !outer.empty()) {
-    seating = reuse(survey, outer, process);
+    seating.seat = seat_on(survey, outer, process);
   } else if (seated) {
     // The mask has changed since this rank was seated: all that it now sees is its own.
     seating = seat_afresh(survey, std::move(grant), rank, {.one_view = false}, process, options);
@@ -119,14 +116,14 @@ Seating seat_rank(const Survey& survey, const Rank& rank, const Process& process
     const Division division = divide(survey, grant.size(), rank, process, options, bind);
     seating = seat_afresh(survey, std::move(grant), rank, division, process, options);
   }
-  stamp(seating.seat, rank, process);
+  stamp(seating.seat, survey.environment, rank, process);
   return seating;
 }
 
-Seat seat_without_gpu(const Rank& rank, const Process& process) {
+Seat seat_without_gpu(const Environment& environment, const Rank& rank, const Process& process) {
   Seat seat;
   seat.cpus = process.cpus;
-  stamp(seat, rank, process);
+  stamp(seat, environment, rank, process);
   return seat;
 }
 

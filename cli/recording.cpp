@@ -1,0 +1,48 @@
+#include "cli/recording.hpp"
+
+#include <algorithm>
+
+#include "cli/flags.hpp"
+#include "node/recording.hpp"
+#include "placement/plan.hpp"
+
+namespace gpuseat::cli {
+
+Flag env_flag(Words& patterns) {
+  return {"--env", "PATTERN",
+          "Also record the variables that match, such as 'NCCL_*', with secrets masked; may be "
+          "repeated",
+          [&patterns](const std::string& text) {
+            for (const auto pattern : split(text, ',')) patterns.emplace_back(trim(pattern));
+          }};
+}
+
+Flags record_flags(RecordChoices& choices) {
+  return {text_flag("--record", "DIR", "Leave a record of this rank there, for gpuseat audit",
+                    choices.folder),
+          env_flag(choices.patterns)};
+}
+
+Record observe_seated(const Seated& seated, const RecordChoices& choices) {
+  Record record =
+      observe(under_variables(seated.survey, seated.seat.env), seated.self, choices.patterns);
+  for (const Device& gpu : granted_gpus(seated.survey)) {
+    if (std::ranges::count(record.granted, gpu.id, &Gpu::id) > 0) continue;
+    Gpu& hidden = record.granted.emplace_back(gpu);
+    hidden.ordinal.reset();
+    hidden.hidden_by = "this rank's seat";
+  }
+  return record;
+}
+
+void try_to_write(const Call& call, const std::string& folder, const Record& record) {
+  try {
+    write_record(folder, record);
+  } catch (const Error& error) {
+    Finding finding = error.finding();
+    finding.severity = Severity::warning;
+    call.console.tell(finding, fmt::format("gpuseat [{}]", escaped(record.host)));
+  }
+}
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,28 @@
+// What the commands that leave a record share.
+#pragma once
+
+#include "cli/seated.hpp"
+#include "record/record.hpp"
+
+namespace gpuseat::cli {
+
+struct RecordChoices {
+  std::string folder;
+  Words patterns;
+
+  /// --record, or else the site's GPUSEAT_RECORD. Empty if there is to be no record.
+  [[nodiscard]] std::string folder_under(const Environment& environment) const {
+    return folder.empty() ? std::string(environment.get("GPUSEAT_RECORD")) : folder;
+  }
+};
+
+Flag env_flag(Words& patterns);
+/// --record and --env.
+Flags record_flags(RecordChoices& choices);
+
+/// The rank as it is after sitting down.
+Record observe_seated(const Seated& seated, const RecordChoices& choices);
+/// A record that can't be written is reported, and stops nothing.
+void try_to_write(const Call& call, const std::string& folder, const Record& record);
+
+}  // namespace gpuseat::cli

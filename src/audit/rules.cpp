@@ -1,0 +1,234 @@
+#include "audit/rules.hpp"
+
+#include <algorithm>
+
+#include "model/cpu_text.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+constexpr const char* seat_fix = "Start the program through gpuseat: LAUNCHER gpuseat run PROGRAM";
+
+template <typename Item, typename Test>
+Places places_where(const std::vector<Item>& items, Test test) {
+  Places places;
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    if (test(items[at])) places.push_back(at);
+  }
+  return places;
+}
+
+/// "On n1, ranks 0-3".
+std::string subject_of(const JobNode& node, const Places& ranks) {
+  std::vector<int> numbers;
+  for (const std::size_t at : ranks) numbers.push_back(node.ranks[at].number());
+  std::ranges::sort(numbers);
+  return fmt::format("On {}, rank{} {}", node.host, ranks.size() > 1 ? "s" : "",
+                     ranges_text(numbers));
+}
+
+const char* verb(const Places& subjects, const char* singular, const char* plural) {
+  return subjects.size() == 1 ? singular : plural;
+}
+
+std::vector<Places> ranks_on_gpus(const JobNode& node) {
+  std::vector<Places> ranks(node.gpus.size());
+  for (std::size_t at = 0; at < node.ranks.size(); ++at) {
+    for (const std::size_t gpu : node.ranks[at].gpus) ranks[gpu].push_back(at);
+  }
+  return ranks;
+}
+
+/// Nothing is known to be idle while a rank is missing, or may choose it.
+Places idle_gpus(const JobNode& node) {
+  if (std::cmp_less(node.ranks.size(), node.local_size.value_or(0))) return {};
+  std::vector<std::string> used;
+  for (const JobRank& rank : node.ranks) {
+    for (const std::size_t gpu : rank.gpus.empty() ? rank.visible : rank.gpus)
+      used.push_back(node.gpus[gpu].id);
+  }
+  return places_where(node.gpus, [&](const Gpu& gpu) {
+    // A card is in use if one of its tiles is.
+    return std::ranges::none_of(used, [&](const std::string& id) {
+      return id == gpu.id || id.starts_with(gpu.id + "/") || gpu.id.starts_with(id + "/");
+    });
+  });
+}
+
+std::optional<Verdict> shared_gpus(const JobNode& node) {
+  const auto ranks = ranks_on_gpus(node);
+  const Places shared =
+      places_where(ranks, [](const Places& sitters) { return sitters.size() > 1; });
+  if (shared.empty()) return std::nullopt;
+  const auto fullest = std::ranges::max_element(ranks, {}, &Places::size);
+  std::size_t fewest = fullest->size();
+  for (const Places& sitters : ranks)
+    fewest = sitters.empty() ? fewest : std::min(fewest, sitters.size());
+  const std::string crowd =
+      fmt::format("{} share {}", subject_of(node, *fullest),
+                  card_name(node.gpus[static_cast<std::size_t>(fullest - ranks.begin())]));
+  Finding finding{"shared-gpu", Severity::note, crowd + "; the GPUs are shared evenly."};
+  if (const auto idle = idle_gpus(node); !idle.empty()) {
+    finding = {"shared-gpu", Severity::error,
+               fmt::format("{}, while {} idle.", crowd,
+                           counted(idle.size(), "granted GPU") + verb(idle, " is", " are")),
+               seat_fix};
+  } else if (fullest->size() > fewest + 1) {
+    finding = {"shared-gpu", Severity::warning,
+               fmt::format("{}, while another GPU has {}.", crowd, counted(fewest, "rank")),
+               seat_fix};
+  }
+  return Verdict{finding, shared};
+}
+
+std::optional<Verdict> idleness(const JobNode& node) {
+  const Places idle = idle_gpus(node);
+  if (idle.empty()) return std::nullopt;
+  return Verdict{
+      {"idle-gpu", node.size == 1 ? Severity::note : Severity::warning,
+       fmt::format(
+           "On {}, no rank uses {} of the job's {}: {}.", node.host, idle.size(),
+           counted(node.gpus.size(), "GPU"),
+           join(idle, ", ", [&](std::size_t gpu) { return describe(node.gpus[gpu]).substr(4); })),
+       "Seat the ranks with gpuseat run, start more of them, or ask for fewer GPUs."},
+      idle};
+}
+
+std::optional<Verdict> unseated_ranks(const JobNode& node) {
+  const Places loose = places_where(node.ranks, [&](const JobRank& rank) {
+    return rank.gpus.empty() && std::ranges::any_of(node.ranks, [&](const JobRank& other) {
+             const Places& theirs = other.gpus.empty() ? other.visible : other.gpus;
+             return &other != &rank &&
+                    std::ranges::find_first_of(rank.visible, theirs) != rank.visible.end();
+           });
+  });
+  if (loose.empty()) return std::nullopt;
+  return Verdict{{"unseated", Severity::warning,
+                  fmt::format("{} {} {} that other ranks see too, and may collide on one.",
+                              subject_of(node, loose), verb(loose, "sees", "each see"),
+                              counted(node.ranks[loose.front()].visible.size(), "GPU")),
+                  std::string(seat_fix) + "\nIf the program chooses by itself, check its choice "
+                                          "while it runs: gpuseat audit --live"},
+                 {},
+                 loose};
+}
+
+std::optional<Verdict> ranks_without_gpu(const JobNode& node) {
+  const Places blind = places_where(
+      node.ranks, [](const JobRank& rank) { return rank.gpus.empty() && rank.visible.empty(); });
+  if (blind.empty()) return std::nullopt;
+  return Verdict{{"no-device", Severity::warning,
+                  std::string(trim(fmt::format("{} {} no GPU. {}", subject_of(node, blind),
+                                               verb(blind, "sees", "see"),
+                                               node.ranks[blind.front()].why_no_gpu))),
+                  "Start gpuseat doctor as the job was started."},
+                 {},
+                 blind};
+}
+
+CpuSet cpus_near(const JobNode& node, const JobRank& rank) {
+  CpuSet near;
+  for (const std::size_t gpu : rank.gpus) near |= node.gpus[gpu].near_cpus;
+  return near;
+}
+
+std::optional<Verdict> far_cpus(const JobNode& node) {
+  const Places far = places_where(node.ranks, [&](const JobRank& rank) {
+    const CpuSet near = cpus_near(node, rank);
+    return !near.empty() && !rank.cpus.empty() && !near.intersects(rank.cpus);
+  });
+  if (far.empty()) return std::nullopt;
+  const JobRank& first = node.ranks[far.front()];
+  return Verdict{
+      {"far-cpus", Severity::warning,
+       fmt::format("{} {} far from {} GPU: rank {} has CPUs {}, and its GPU is near {}.",
+                   subject_of(node, far), verb(far, "runs", "run"), verb(far, "its", "their"),
+                   first.number(), first.cpus.to_string(), cpus_near(node, first).to_string()),
+       "Give the job cores near its GPUs, and let gpuseat bind them: gpuseat run --rebind PROGRAM"},
+      {},
+      far};
+}
+
+std::optional<Verdict> shared_cores(const JobNode& node) {
+  for (const JobRank& rank : node.ranks) {
+    const Places confined = places_where(node.ranks, [&](const JobRank& other) {
+      return !other.cores.empty() && rank.cores.includes(other.cores);
+    });
+    if (std::cmp_less_equal(confined.size(), rank.cores.size())) continue;
+    return Verdict{
+        {"shared-cores", Severity::warning,
+         fmt::format("{} have only {} between them (CPUs {}).", subject_of(node, confined),
+                     counted(static_cast<std::size_t>(rank.cores.size()), "core"),
+                     rank.cpus.to_string()),
+         "Give the job a core for each rank, and let gpuseat bind them: gpuseat run --rebind "
+         "PROGRAM"},
+        {},
+        confined};
+  }
+  const Places floating = places_where(node.ranks, [&](const JobRank& rank) {
+    return std::ranges::count_if(node.ranks, [&](const JobRank& other) {
+             return other.cores.intersects(rank.cores);
+           }) > 1;
+  });
+  if (floating.empty()) return std::nullopt;
+  return Verdict{{"shared-cores", Severity::note,
+                  subject_of(node, floating) + " have enough cores, but none of their own.",
+                  "Bind them, with the launcher or with gpuseat run."},
+                 {},
+                 floating};
+}
+
+std::optional<Verdict> hidden_peers(const JobNode& node) {
+  const auto ranks = ranks_on_gpus(node);
+  const Places cut_off = places_where(node.ranks, [&](const JobRank& rank) {
+    return std::ranges::any_of(rank.barred, [&](const std::string& id) {
+      const auto gpu = std::ranges::find(node.gpus, id, &Gpu::id);
+      return gpu != node.gpus.end() &&
+             !ranks[static_cast<std::size_t>(gpu - node.gpus.begin())].empty();
+    });
+  });
+  if (cut_off.empty()) return std::nullopt;
+  return Verdict{{"peers-hidden", Severity::warning,
+                  fmt::format("{} can't open the other ranks' GPUs. A cgroup or container hides "
+                              "them, which can break IPC between ranks.",
+                              subject_of(node, cut_off)),
+                  "Use srun --gpu-bind=none with gpuseat run, or (Slurm 23.11 on) srun "
+                  "--gres-flags=allow-task-sharing"},
+                 {},
+                 cut_off};
+}
+
+std::optional<Verdict> stray_contexts(const JobNode& node) {
+  const Places strays =
+      places_where(node.ranks, [](const JobRank& rank) { return !rank.stray.empty(); });
+  const Places gpus = places_where(node.gpus, [&](const Gpu& gpu) {
+    return std::ranges::any_of(strays, [&](std::size_t at) {
+      return std::ranges::count(node.ranks[at].stray, gpu.id) > 0;
+    });
+  });
+  if (gpus.empty()) return std::nullopt;
+  return Verdict{
+      {"stray-context", Severity::warning,
+       fmt::format("{} also {} a context on another rank's GPU: {}.", subject_of(node, strays),
+                   verb(strays, "holds", "hold"),
+                   join(gpus, ", ", [&](std::size_t gpu) { return card_name(node.gpus[gpu]); })),
+       "Select the device before the first GPU call, or hide the others: gpuseat run --expose own "
+       "PROGRAM"},
+      gpus,
+      strays};
+}
+
+}  // namespace
+
+std::string card_name(const Gpu& gpu) {
+  return fmt::format("{} (serial {})", describe(gpu), gpu.serial.empty() ? "unknown" : gpu.serial);
+}
+
+std::span<const NodeRule> node_rules() {
+  static constexpr std::array rules{shared_gpus, idleness,     unseated_ranks, ranks_without_gpu,
+                                    far_cpus,    shared_cores, hidden_peers,   stray_contexts};
+  return rules;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,23 @@
+// The rules that judge one job's ranks on one node.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "audit/jobs.hpp"
+
+namespace gpuseat {
+
+struct Verdict {
+  Finding finding;  ///< its message starts with the host
+  Places gpus{};
+  Places ranks{};
+};
+
+using NodeRule = std::optional<Verdict> (*)(const JobNode&);
+std::span<const NodeRule> node_rules();
+
+/// "GPU 0000:c1:00.0 (serial 123)".
+std::string card_name(const Gpu& gpu);
+
+}  // namespace gpuseat

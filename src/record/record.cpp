@@ -1,0 +1,119 @@
+#include "record/record.hpp"
+
+#include <algorithm>
+
+#include "diagnosis/diagnosis.hpp"
+#include "launcher/slurm.hpp"
+#include "model/text.hpp"
+#include "placement/plan.hpp"
+#include "placement/seating.hpp"
+#include "visibility/visibility.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string name_of_process(const Ancestor& process) {
+  return fmt::format("{}@{}", process.pid, process.start_time);
+}
+
+std::string launch_of(const Identity& self) {
+  if (self.process.daemon) return name_of_process(self.process.daemon->process);
+  const auto& ancestors = self.process.ancestors;
+  const auto step = std::ranges::find(ancestors, "slurmstepd", &Ancestor::name);
+  return step != ancestors.end() && self.rank.launcher->name == "slurm" ? name_of_process(*step)
+                                                                        : "";
+}
+
+/// The same on every node of one launch.
+std::string launch_name(const Identity& self, const std::string& host) {
+  const Process& process = self.process;
+  std::string name = self.rank.job;
+  if (name.empty() && process.daemon) {
+    // Hydra names its job nowhere, but tells each proxy where mpiexec listens.
+    const auto& words = process.daemon->arguments;
+    const auto flag = std::ranges::find(words, "--control-port");
+    if (words.end() - flag > 1) name = *(flag + 1);
+  }
+  if (self.rank.launcher == &no_launcher()) {
+    // Ranks that were numbered by hand belong together if one script started them.
+    const bool siblings = self.rank.local_size != 1 && !process.ancestors.empty();
+    return fmt::format("{}:{}", host, siblings ? process.ancestors.front().pid : process.pid);
+  }
+  return fmt::format("{}{}{}", self.rank.launcher->name, name.empty() ? "" : ":", name);
+}
+
+void name_job(Record& record, const Environment& environment, const Identity& self) {
+  record.launch = launch_of(self);
+  record.job = launch_name(self, record.host);
+  for (const char* variable : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+    if (environment.get(variable).empty()) continue;
+    record.step = self.rank.launcher->name == "slurm"
+                      ? std::string(environment.get("SLURM_STEP_ID"))
+                      : record.job;
+    record.job = environment.get(variable);
+    return;
+  }
+}
+
+/// What the job has on this node, which a rank's own mask may hide: by Slurm's word, or else what
+/// the launcher itself sees.
+std::vector<Gpu> job_grant(const Survey& survey, const Identity& self) {
+  const View& view = survey.view();
+  std::vector<std::string> ids;
+  for (const std::size_t row : view.grant) ids.push_back(view.gpus[row].id);
+  const auto& daemon = self.process.daemon;
+  if (self.rank.launcher->name == "slurm") {
+    for (const std::size_t row : slurm::granted_numbers(survey.environment, view.gpus.size()))
+      ids.push_back(view.gpus[row].id);
+  } else if (daemon && daemon->environment) {
+    const View theirs = predict(survey.machine, *daemon->environment, survey.vendor);
+    for (const std::size_t row : theirs.grant) ids.push_back(theirs.gpus[row].id);
+  }
+  std::vector<Gpu> granted(view.gpus.begin(), view.gpus.end());
+  std::erase_if(granted, [&](const Gpu& gpu) { return std::ranges::count(ids, gpu.id) == 0; });
+  return granted;
+}
+
+}  // namespace
+
+Record make_record(const Survey& survey, const Identity& self,
+                   const std::vector<std::string>& patterns) {
+  const Rank& rank = self.rank;
+  const View& view = survey.view();
+  Record record;
+  record.host = survey.machine.host;
+  name_job(record, survey.environment, self);
+  record.launcher = rank.launcher->name;
+  record.rank = rank.rank;
+  record.size = rank.size;
+  record.local_rank = rank.local_rank;
+  record.local_size = rank.local_size;
+  record.pid = self.process.pid;
+
+  for (const std::size_t row : view.visible)
+    record.visible.push_back(static_cast<const Gpu&>(view.gpus[row]));
+  record.seated = owns_inherited_seat(survey.environment, rank, self.process);
+  const auto seat = outer_seat(granted_gpus(survey), survey.environment);
+  if (record.seated && !seat.empty()) {
+    record.gpus.assign(seat.begin(), seat.end());
+  } else if (record.seated || record.visible.size() == 1) {
+    record.gpus = record.visible;
+  }
+  record.granted = job_grant(survey, self);
+  for (const Device& gpu : view.gpus) {
+    if (gpu.file.access == Access::cgroup || gpu.file.access == Access::missing)
+      record.barred.push_back(gpu.id);
+  }
+  if (view.visible.empty()) record.findings.push_back(first_cause(survey));
+  record.driver_version = survey.machine.driver(survey.vendor).version;
+
+  record.cpus = self.process.cpus;
+  for (const CpuSet& core : survey.machine.cores) {
+    if (core.intersects(record.cpus)) record.cores.insert(core.first());
+  }
+  record.numa = numa_nodes_of(survey.machine, record.cpus);
+  record.env = recorded_variables(survey.environment, patterns);
+  return record;
+}
+
+}  // namespace gpuseat
