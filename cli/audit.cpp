@@ -89,9 +89,7 @@ class AuditJobs : public Command {
 
   void write_page(const Audit& result, const Call& call) const {
     if (const int error = write_whole_file(page_, audit_page(result, loader(call))); error != 0) {
-      throw Error("bad-output",
-                  fmt::format("{} can't be written: {}.", shell_word(page_), error_text(error)),
-                  "Name a file in a folder that you can write to.");
+      throw unwritable(page_, error);
     }
   }
 

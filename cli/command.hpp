@@ -26,6 +26,7 @@ using Flags = std::vector<Flag>;
 struct Call {
   Caller caller;
   Console console;
+  Words words;  ///< as they were typed
   bool json = false;
   Words operands{};
   Words program{};  ///< what to exec
@@ -82,6 +83,9 @@ std::unique_ptr<Command> plan_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> record_command();
 std::unique_ptr<Command> audit_command();
+std::unique_ptr<Command> bench_copy_command();
+std::unique_ptr<Command> bench_peer_command();
+std::unique_ptr<Command> bench_allreduce_command();
 std::unique_ptr<Command> snapshot_command();
 
 }  // namespace gpuseat::cli

@@ -11,6 +11,9 @@ Commands all_commands() {
   commands.push_back(run_command());
   commands.push_back(record_command());
   commands.push_back(audit_command());
+  commands.push_back(bench_copy_command());
+  commands.push_back(bench_peer_command());
+  commands.push_back(bench_allreduce_command());
   commands.push_back(snapshot_command());
   return commands;
 }

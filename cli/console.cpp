@@ -23,6 +23,12 @@ Terminal terminal_of(int descriptor, const Environment& environment) {
 
 }  // namespace
 
+Error unwritable(const std::string& path, int error) {
+  return {"bad-output",
+          fmt::format("{} can't be written: {}.", shell_word(path), error_text(error)),
+          "Name a file in a folder that you can write to."};
+}
+
 Console::Console(const Environment& environment)
     : out_(terminal_of(STDOUT_FILENO, environment)),
       error_(terminal_of(STDERR_FILENO, environment)),

@@ -8,6 +8,8 @@
 
 namespace gpuseat::cli {
 
+Error unwritable(const std::string& path, int error);
+
 class Console {
  public:
   explicit Console(const Environment& environment);

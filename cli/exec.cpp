@@ -8,18 +8,21 @@
 
 namespace gpuseat::cli {
 
-int exec_program(const Call& call) {
-  Words words = call.program;
+int exec(Words words) {
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
   ::execvp(words.front().c_str(), pointers.data());
 
-  const int error = errno;
+  return errno;
+}
+
+int exec_program(const Call& call) {
+  const int error = exec(call.program);
   const bool absent = error == ENOENT || error == ENOTDIR;
   call.console.tell(
       {"exec-failed", Severity::error,
-       fmt::format("{} can't be run: {}.", excerpt(words.front()), error_text(error)),
+       fmt::format("{} can't be run: {}.", excerpt(call.program.front()), error_text(error)),
        absent ? "Check its name and PATH on this node. A program in this folder needs ./ in front."
               : "Check that it is a program, and executable (chmod +x)."});
   return absent ? exit_status::not_found : exit_status::not_executable;

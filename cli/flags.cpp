@@ -6,14 +6,11 @@
 #include "model/examples.hpp"
 
 namespace gpuseat::cli {
-namespace {
 
 Error bad_value(std::string_view names, std::string_view text, std::string fix) {
   return {"bad-usage", fmt::format("{} can't be {}.", split(names, ',').front(), excerpt(text)),
           std::move(fix)};
 }
-
-}  // namespace
 
 Flag switch_flag(std::string names, std::string help, bool& target, bool value) {
   return {std::move(names), "", std::move(help),
@@ -42,18 +39,35 @@ Flags operator+(Flags left, const Flags& right) {
   return left;
 }
 
-Flag deadline_flag(Options& options) {
-  return {"--deadline", "SECONDS", "How long a vendor's library may take to answer (default 10)",
-          [&options](const std::string& text) {
+Flag seconds_flag(const std::string& name, std::string help, std::chrono::milliseconds& target) {
+  return {name, "SECONDS", std::move(help), [name, &target](const std::string& text) {
             constexpr double day = 86'400;
-            double seconds = 0;
-            const auto end = std::from_chars(text.data(), text.data() + text.size(), seconds).ptr;
-            if (end != text.data() + text.size() || !(seconds > 0) || seconds > day) {
-              throw bad_value("--deadline", text,
-                              "Give a number of seconds, above 0 and up to 86400.");
-            }
-            options.deadline = std::chrono::milliseconds(std::lround(std::ceil(seconds * 1000)));
+            const double seconds = parse_real(text).value_or(0);
+            if (!(seconds > 0) || seconds > day)
+              throw bad_value(name, text, "Give a number of seconds, above 0 and up to 86400.");
+            target = std::chrono::milliseconds(std::lround(std::ceil(seconds * 1000)));
           }};
+}
+
+Flag size_flag(const std::string& names, std::string help, std::uint64_t& target) {
+  return {names, "SIZE", std::move(help), [names, &target](const std::string& text) {
+            const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
+            const std::string unit = lower(trim(text.substr(end)));
+            const auto power = unit.empty() ? 0 : std::string_view("bkmg").find(unit[0]);
+            const bool known = unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib";
+            const double bytes = known && power <= 3
+                                     ? std::ldexp(parse_real(text.substr(0, end)).value_or(0),
+                                                  10 * static_cast<int>(power))
+                                     : 0;
+            if (bytes < 1 || bytes > 0x1p40)
+              throw bad_value(names, text, "Give a size from 1 to 1024G, such as 4K, 64M or 1G.");
+            target = static_cast<std::uint64_t>(bytes);
+          }};
+}
+
+Flag deadline_flag(Options& options) {
+  return seconds_flag("--deadline", "How long a vendor's library may take to answer (default 10)",
+                      options.deadline);
 }
 
 Flags machine_flags(Options& options) {

@@ -12,6 +12,11 @@ Flag switch_flag(std::string names, std::string help, bool& target, bool value =
 Flag text_flag(std::string names, std::string value, std::string help, std::string& target);
 Flag number_flag(const std::string& names, std::string help, std::optional<int>& target);
 
+Flag seconds_flag(const std::string& name, std::string help, std::chrono::milliseconds& target);
+/// K, M and G are powers of 1024, as in nccl-tests.
+Flag size_flag(const std::string& names, std::string help, std::uint64_t& target);
+Error bad_value(std::string_view names, std::string_view text, std::string fix);
+
 /// `target` is an Enum or an optional one.
 template <typename Enum, typename Target>
 Flag choice_flag(const std::string& name, std::string help, Target& target) {

@@ -38,7 +38,8 @@ std::string overview(const Commands& commands, std::string_view prefix, Terminal
   }
   return text + examples_text(join(examples, "\n"), terminal) + "\n" +
          terminal.paragraph(
-             "For a command's flags: gpuseat COMMAND --help. For the version: gpuseat --version.");
+             "For a command's flags: gpuseat COMMAND --help. Also: gpuseat --version, --manual "
+             "(roff) and --completion (bash).");
 }
 
 std::string help_of(Command& command, Terminal terminal) {

@@ -8,4 +8,7 @@ namespace gpuseat::cli {
 std::string overview(const Commands& commands, std::string_view prefix, Terminal terminal);
 std::string help_of(Command& command, Terminal terminal);
 
+std::string manual_page(const Commands& commands);
+std::string completion_script(const Commands& commands);
+
 }  // namespace gpuseat::cli

@@ -29,7 +29,7 @@ class RecordRank : public Command {
       throw Error("bad-usage", "There is no folder to record in.", "Name one: gpuseat record DIR");
     Record record = observe_process(call.caller, options_, choices_.patterns);
     if (call.program.empty()) {
-      write_record(folder, record);
+      save_record(folder, record);
       return exit_status::fine;
     }
     record.program = program_name(call);

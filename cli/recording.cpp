@@ -37,7 +37,7 @@ Record observe_seated(const Seated& seated, const RecordChoices& choices) {
 
 void try_to_write(const Call& call, const std::string& folder, const Record& record) {
   try {
-    write_record(folder, record);
+    save_record(folder, record);
   } catch (const Error& error) {
     Finding finding = error.finding();
     finding.severity = Severity::warning;

@@ -4,10 +4,16 @@ function(gpuseat_target target)
   target_include_directories(${target} PRIVATE
     ${gpuseat_SOURCE_DIR}/include ${gpuseat_SOURCE_DIR}/src ${gpuseat_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections
-    $<$<BOOL:${GPUSEAT_WERROR}>:-Werror>)
+    $<$<BOOL:${GPUSEAT_WERROR}>:-Werror>
+    # The time goes to system calls, and -O3 only makes the build longer.
+    $<$<CONFIG:Release>:-O2>
+    # GCC 12 warns falsely on std::string's operator+ (its bug 105329).
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  target_compile_definitions(${target} PRIVATE GPUSEAT_VERSION="${gpuseat_VERSION}")
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
+    CXX_SCAN_FOR_MODULES OFF
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON
@@ -15,10 +21,16 @@ function(gpuseat_target target)
     LIBRARY_OUTPUT_DIRECTORY ${gpuseat_BINARY_DIR}/lib)
 endfunction()
 
-# A static library of every source file in some folders of src/.
-function(gpuseat_layer target)
-  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  add_library(${target} STATIC ${sources})
+# A library of every source file in some folders.
+function(gpuseat_layer target type)
+  add_library(${target} ${type})
   gpuseat_target(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GPUSEAT_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(folder ${ARGN})
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    target_sources(${target} PRIVATE ${sources})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()

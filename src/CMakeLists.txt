@@ -1,16 +1,43 @@
 # Decisions: no getenv, open, dlopen or hwloc. A test holds it to that.
-gpuseat_layer(gpuseat_pure model visibility launcher placement diagnosis record audit output)
+gpuseat_layer(gpuseat_pure STATIC model visibility launcher placement diagnosis record audit output)
 # The audit's page, as a string literal.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/page.html)
 file(READ output/page.html page)
 file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 target_include_directories(gpuseat_pure PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(gpuseat_pure PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
+# Inlined, fmt is one library less for every rank to load; linked, it compiles faster.
+target_link_libraries(gpuseat_pure PUBLIC nlohmann_json::nlohmann_json
+  $<IF:$<BOOL:${GPUSEAT_UNITY}>,fmt::fmt-header-only,fmt::fmt>)
 
 # Reading the node, and acting on it.
-gpuseat_layer(gpuseat_system host vendor node)
+gpuseat_layer(gpuseat_system STATIC host vendor/nvidia vendor/amd vendor/intel node)
 target_link_libraries(gpuseat_system PUBLIC gpuseat_pure ${CMAKE_DL_LIBS})
 
 # What runs in a helper process. Only the program links it, so applications never load hwloc.
-gpuseat_layer(gpuseat_helper helper)
+gpuseat_layer(gpuseat_helper STATIC helper bench)
 target_link_libraries(gpuseat_helper PUBLIC gpuseat_system PkgConfig::HWLOC)
+
+gpuseat_layer(gpuseat_api OBJECT api)
+target_link_libraries(gpuseat_api PRIVATE gpuseat_system)
+file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_source_files_properties(api/caller.cpp PROPERTIES
+  COMPILE_DEFINITIONS GPUSEAT_BIN_FROM_LIB="${bin_from_lib}" SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Always shared: it finds its helper program from its own path.
+add_library(gpuseat SHARED)
+add_library(gpuseat::gpuseat ALIAS gpuseat)
+gpuseat_target(gpuseat)
+add_dependencies(gpuseat gpuseat_cli)
+set_target_properties(gpuseat PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_libraries(gpuseat PRIVATE gpuseat_api gpuseat_system)
+target_compile_features(gpuseat INTERFACE cxx_std_17)
+target_include_directories(gpuseat INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+add_library(gpuseat_fortran INTERFACE)
+add_library(gpuseat::fortran ALIAS gpuseat_fortran)
+set_target_properties(gpuseat_fortran PROPERTIES EXPORT_NAME fortran)
+target_link_libraries(gpuseat_fortran INTERFACE gpuseat)
+target_sources(gpuseat_fortran INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/gpuseat/gpuseat.f90>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/gpuseat/gpuseat.f90>)

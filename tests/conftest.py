@@ -1,9 +1,9 @@
 import os
 
 import pytest
-from support.launch import program
+from support.launch import program, two_cores
 from support.node import Node
-from support.program import SOURCE, execute
+from support.program import SOURCE, compile_with
 from support.tree import regular_cpus
 
 
@@ -24,6 +24,25 @@ def here(tmp_path):
     return Node(tmp_path / "here", [[[[cpu] for cpu in sorted(os.sched_getaffinity(0))]]])
 
 
+@pytest.fixture
+def cores():
+    return two_cores()
+
+
+@pytest.fixture
+def crossed(tmp_path, cores):
+    """Two real cores, each a NUMA node. GPU 0 is near the second, and GPU 1 near the first."""
+    node = Node(tmp_path / "crossed", [[[[cpu]]] for cpu in cores])
+    node.add_nvidia(1)
+    node.add_nvidia(0)
+    return node
+
+
+@pytest.fixture
+def four(here):
+    return here.add_nvidias(4)
+
+
 @pytest.fixture(scope="session", params=["openmpi", "mpich"])
 def mpi(request):
     return request.param
@@ -36,7 +55,7 @@ def mpi_probe(tmp_path_factory):
 
     def build(mpi):
         if not (folder / mpi).exists():
-            built = execute(
+            compile_with(
                 program(f"mpicc.{mpi}"),
                 "-D_GNU_SOURCE",
                 "-DWITH_MPI",
@@ -45,7 +64,6 @@ def mpi_probe(tmp_path_factory):
                 folder / mpi,
                 "-ldl",
             )
-            assert built.status == 0, built.err
         return folder / mpi
 
     return build

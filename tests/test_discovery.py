@@ -5,14 +5,10 @@ import shutil
 
 import pytest
 from support.node import PROHIBITED, Node, barred
-from support.program import DATA, OBEYING_MODES, cpu_set, execute, gpuseat, need
+from support.program import DATA, OBEYING_MODES, column, cpu_set, execute, gpuseat, need
 from support.tree import regular_cpus
 
 CUDA_ANSWERS = [json.loads(line) for line in (DATA / "cuda-answers.jsonl").read_text().splitlines()]
-
-
-def column(result, key):
-    return [gpu[key] for gpu in result.json["gpus"]]
 
 
 def test_each_row_joins_every_name_of_a_gpu(node):
@@ -22,11 +18,11 @@ def test_each_row_joins_every_name_of_a_gpu(node):
     node.add_nic("mlx5_1", 0xF1, 1)
     listed = node("list", "--json")
     for key in ["pci", "uuid", "serial", "name"]:
-        assert column(listed, key) == [gpu[key] for gpu in node.gpus]
-    assert column(listed, "ordinal") == column(listed, "index") == list(range(8))
-    assert column(listed, "numa") == [0] * 4 + [1] * 4
-    assert column(listed, "nic") == ["mlx5_0"] * 4 + ["mlx5_1"] * 4
-    assert cpu_set(column(listed, "near_cpus")[7]) == set(node.numa[1])
+        assert column(listed.gpus, key) == [gpu[key] for gpu in node.gpus]
+    assert column(listed.gpus, "ordinal") == column(listed.gpus, "index") == list(range(8))
+    assert column(listed.gpus, "numa") == [0] * 4 + [1] * 4
+    assert column(listed.gpus, "nic") == ["mlx5_0"] * 4 + ["mlx5_1"] * 4
+    assert cpu_set(column(listed.gpus, "near_cpus")[7]) == set(node.numa[1])
     assert (listed.status, listed.codes) == (0, [])
 
 
@@ -35,9 +31,9 @@ def test_scenario_7_the_count_is_what_the_mask_leaves(eight):
     assert eight("count", env=env).out == "2\n"
     assert eight("count", "--all", env=env).out == "8\n"
     listed = eight("list", "--json", env=env)
-    second = listed.json["gpus"][column(listed, "ordinal").index(1)]
+    second = listed.json["gpus"][column(listed.gpus, "ordinal").index(1)]
     assert (second["index"], second["serial"]) == (5, eight.gpus[5]["serial"])
-    assert column(listed, "hidden_by").count("CUDA_VISIBLE_DEVICES") == 6
+    assert column(listed.gpus, "hidden_by").count("CUDA_VISIBLE_DEVICES") == 6
 
 
 def test_predictions_equal_what_the_real_driver_answered():
@@ -59,19 +55,23 @@ def test_mixed_models_are_asked_unless_forbidden(node):
     node.add_nvidia(name="NVIDIA T400", model=0x1FB2, speed=1)
     node.add_nvidia(speed=9)
     asked = node("list", "--json")
-    assert column(asked, "ordinal") == [1, 0]
+    assert column(asked.gpus, "ordinal") == [1, 0]
     assert asked.json["runtimes"]["cuda"]["source"] == "asked"
     guessed = node("list", "--json", "--ask", "never")
     assert guessed.json["runtimes"]["cuda"]["certain"] is False
     assert "prediction-uncertain" in guessed.codes
     ordered = node("list", "--json", env={"CUDA_DEVICE_ORDER": "PCI_BUS_ID"})
-    assert (column(ordered, "ordinal"), ordered.codes) == ([0, 1], [])
+    assert (column(ordered.gpus, "ordinal"), ordered.codes) == ([0, 1], [])
 
 
 def test_a_gpu_denied_by_permissions_hides_no_other(eight):
     (eight.root / "dev/nvidia2").chmod(0)
     listed = eight("list", "--json", "--ask", "always", under=OBEYING_MODES)
-    assert column(listed, "ordinal") == column(listed, "index") == [0, 1, None, 2, 3, 4, 5, 6]
+    assert (
+        column(listed.gpus, "ordinal")
+        == column(listed.gpus, "index")
+        == [0, 1, None, 2, 3, 4, 5, 6]
+    )
     assert listed.json["gpus"][2]["hidden_by"] == "permissions of /dev/nvidia2"
     assert listed.json["gpus"][3]["serial"] == eight.gpus[3]["serial"]
     assert listed.codes == ["device-file-denied"]
@@ -79,20 +79,20 @@ def test_a_gpu_denied_by_permissions_hides_no_other(eight):
 
 def test_an_id_is_the_same_under_a_cgroup(eight):
     confined = eight("list", "--json", env=barred(*(f"nvidia{minor}" for minor in range(7))))
-    assert column(confined, "id") == column(eight("list", "--json"), "id")
-    assert column(confined, "index") == [None] * 7 + [0]
+    assert column(confined.gpus, "id") == column(eight("list", "--json").gpus, "id")
+    assert column(confined.gpus, "index") == [None] * 7 + [0]
 
 
 def test_nvml_supplies_a_missing_uuid(node):
     gpu = node.add_nvidia(listed_uuid=False)
-    assert column(node("list", "--json"), "uuid") == [gpu["uuid"]]
+    assert column(node("list", "--json").gpus, "uuid") == [gpu["uuid"]]
     assert node("count", env={"CUDA_VISIBLE_DEVICES": gpu["uuid"][:10]}).out == "1\n"
 
 
 def test_an_unreadable_entry_hides_no_other_gpu(eight):
     eight.write(f"proc/driver/nvidia/gpus/{eight.gpus[3]['pci']}", information="garbage")
     listed = eight("list", "--json", "--ask", "never")
-    assert column(listed, "serial")[4:] == [gpu["serial"] for gpu in eight.gpus[4:]]
+    assert column(listed.gpus, "serial")[4:] == [gpu["serial"] for gpu in eight.gpus[4:]]
 
 
 def test_a_prohibited_gpu_is_named(node):
@@ -107,7 +107,7 @@ def test_wsl_has_no_kernel_files_so_the_driver_is_asked(node):
     node.write("dev", dxg="")
     node.write("usr/lib/wsl/lib", **{"libcuda.so.1": ""})
     listed = node("list", "--json")
-    assert (column(listed, "uuid"), column(listed, "ordinal")) == ([gpu["uuid"]], [0])
+    assert (column(listed.gpus, "uuid"), column(listed.gpus, "ordinal")) == ([gpu["uuid"]], [0])
     assert listed.json["runtimes"]["cuda"]["source"] == "asked"
 
 
@@ -134,7 +134,7 @@ def test_a_snapshot_opens_in_lstopo_and_keeps_cudas_order(node, tmp_path):
     node.add_nvidia(speed=9)
     file = tmp_path / "node.xml"
     file.write_text(node("snapshot").out)
-    assert column(gpuseat("list", "--json", "--machine", file), "ordinal") == [1, 0]
+    assert column(gpuseat("list", "--json", "--machine", file).gpus, "ordinal") == [1, 0]
     shown = execute(need(shutil.which("lstopo-no-graphics"), "lstopo"), "-i", file)
     assert (shown.status, shown.err) == (0, "")
     assert "NVIDIA T400" in shown.out

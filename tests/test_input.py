@@ -6,9 +6,7 @@ import subprocess
 
 import pytest
 from support.launch import has_namespaces
-from support.program import BASE_ENV, BUILD, GPUSEAT, execute, gpuseat, need
-
-SANITIZED = "ASAN_OPTIONS" in BASE_ENV
+from support.program import BUILD, GPUSEAT, SANITIZE, execute, gpuseat, need
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +15,7 @@ def xml():
 
 
 def cap_memory():
-    if not SANITIZED:  # ASan reserves terabytes
+    if not SANITIZE:  # ASan reserves terabytes
         resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
 
 
@@ -142,11 +140,13 @@ def test_an_ordinary_user_with_nowhere_to_write(here):
     here.add_nvidias(2)
     assert here.env
     # The user may not be able to reach the build or the tree where they are.
-    script = """mount -t tmpfs none /mnt; mkdir /mnt/build /mnt/node
+    script = """
+        mount -t tmpfs none /mnt; mkdir /mnt/build /mnt/node
         mount --bind "$0" /mnt/build; mount --bind "$1" /mnt/node
         mount -t tmpfs -o ro none /tmp; cd /
         exec setpriv --reuid 65534 --regid 65534 --clear-groups sh -ec '
-          PATH=/mnt/build/bin:$PATH; gpuseat doctor; gpuseat snapshot >/dev/null; gpuseat run gpuseat count'"""
+          PATH=/mnt/build/bin:$PATH
+          gpuseat doctor; gpuseat snapshot >/dev/null; gpuseat run gpuseat count'"""
     for file in (here.root / "dev").iterdir():
         file.chmod(0o666)
     env = {"HOME": "/tmp", "GPUSEAT_SYSROOT": "/mnt/node", "LD_LIBRARY_PATH": "/mnt/build/standins"}

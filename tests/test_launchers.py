@@ -1,35 +1,16 @@
 """Real Open MPI, MPICH and Slurm start an MPI program through `gpuseat run`."""
 
 import pytest
-from support.launch import mpiexec, on_two_hosts, two_cores, with_slurm
-from support.node import EXCLUSIVE, Node
-from support.program import GPUSEAT, PROBE, execute
+from support.launch import mpiexec, on_two_hosts, with_slurm
+from support.node import EXCLUSIVE
+from support.program import GPUSEAT, PROBE, column, execute
 
 RUN = [GPUSEAT, "run"]
 
 
-@pytest.fixture
-def cores():
-    return two_cores()
-
-
-@pytest.fixture
-def crossed(tmp_path, cores):
-    """Two real cores, each a NUMA node. GPU 0 is near the second, and GPU 1 near the first."""
-    node = Node(tmp_path / "crossed", [[[[cpu]]] for cpu in cores])
-    node.add_nvidia(1)
-    node.add_nvidia(0)
-    return node
-
-
-def column(ranks, key):
-    return [rank[key] for rank in ranks]
-
-
 def test_each_rank_gets_its_own_gpu(here, mpi, mpi_probe):
     here.add_nvidias(4)
-    crowd = ["--oversubscribe"] * (mpi == "openmpi")
-    ranks = execute(*mpiexec(mpi, *crowd, "-n", 4), *RUN, mpi_probe(mpi), env=here.env).ranks
+    ranks = execute(*mpiexec(mpi, "-n", 4, crowded=True), *RUN, mpi_probe(mpi), env=here.env).ranks
     assert column(ranks, "ranks") == [4] * 4
     assert column(ranks, "seat") == ["0/4", "1/4", "2/4", "3/4"]
     assert column(ranks, "gpus") == [here.pci(number) for number in range(4)]
@@ -90,8 +71,7 @@ def test_scenario_19_far_cores_are_kept_and_noted(crossed, cores, mpi_probe):
 
 def test_scenario_22_no_rank_starts_on_too_few_exclusive_gpus(here, mpi):
     here.add_nvidias(4, compute_mode=EXCLUSIVE)
-    crowd = ["--oversubscribe"] * (mpi == "openmpi")
-    done = execute(*mpiexec(mpi, *crowd, "-n", 8), *RUN, "echo", "has started", env=here.env)
+    done = execute(*mpiexec(mpi, "-n", 8, crowded=True), *RUN, "echo", "has started", env=here.env)
     assert done.status != 0
     assert "has started" not in done.out
     assert "fewer ranks" in done.err

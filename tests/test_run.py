@@ -14,11 +14,6 @@ CAPTURES = list(
 TORCHRUN = {"LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "2", "RANK": "1", "WORLD_SIZE": "2"}
 
 
-@pytest.fixture
-def four(here):
-    return here.add_nvidias(4)
-
-
 @pytest.mark.parametrize("row", CAPTURES, ids=lambda row: row["name"])
 def test_environments_captured_under_real_launchers(node, row):
     lines = (DATA / f"launchers/{row['name']}.env").read_text().splitlines()

@@ -2,11 +2,7 @@
 
 import pytest
 from support.node import EXCLUSIVE, rank_of, slurm_task
-from support.program import OBEYING_MODES, PROBE, SOURCE, STANDINS, gpuseat, need
-
-
-def column(result, key):
-    return [gpu[key] for gpu in result.json["gpus"]]
+from support.program import OBEYING_MODES, PROBE, SOURCE, STANDINS, column, gpuseat, need
 
 
 def variable(result, name):
@@ -35,18 +31,18 @@ def level_zero(intel):
 
 def test_dies_that_share_a_serial_are_separate_gpus(amd):
     listed = amd("list", "--json")
-    assert column(listed, "serial") == ["692201000", "692201000", "692201001", "692201001"]
-    assert len(set(column(listed, "id"))) == 4
-    assert column(listed, "uuid")[0] == "GPU-0000000000abc0c1"
-    assert column(listed, "memory_bytes") == [2**36] * 4
+    assert column(listed.gpus, "serial") == ["692201000", "692201000", "692201001", "692201001"]
+    assert len(set(column(listed.gpus, "id"))) == 4
+    assert column(listed.gpus, "uuid")[0] == "GPU-0000000000abc0c1"
+    assert column(listed.gpus, "memory_bytes") == [2**36] * 4
 
 
 def test_partitions_that_share_an_address_are_separate_seats(node, tmp_path):
     node.add_amd(0x11, 0, partitions=3)
     node.add_amd(0x91, 1, partitions=3)
     listed = node("list", "--json")
-    assert column(listed, "pci") == ["0000:11:00.0"] * 3 + ["0000:91:00.0"] * 3
-    assert column(listed, "partition") == [
+    assert column(listed.gpus, "pci") == ["0000:11:00.0"] * 3 + ["0000:91:00.0"] * 3
+    assert column(listed.gpus, "partition") == [
         {"kind": "amd", "index": index} for index in [0, 1, 2] * 2
     ]
     planned = node("plan", "-n", 6, "--json")
@@ -97,7 +93,10 @@ def test_each_rank_gets_a_tile_and_the_real_loader_agrees(level_zero, hierarchy,
 
 
 def test_tiles_show_their_cards_serial(level_zero):
-    assert column(level_zero("list", "--json"), "serial") == ["0x5e71a129"] * 2 + ["0x5e71a169"] * 2
+    assert (
+        column(level_zero("list", "--json").gpus, "serial")
+        == ["0x5e71a129"] * 2 + ["0x5e71a169"] * 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,7 +198,7 @@ def test_all_vendors_are_listed_and_the_choice_is_noted(amd):
     amd.add_nvidia()
     amd.add_intel(0x29)
     listed = amd("list", "--json")
-    assert column(listed, "vendor") == ["nvidia"] + ["amd"] * 4 + ["intel"] * 2
+    assert column(listed.gpus, "vendor") == ["nvidia"] + ["amd"] * 4 + ["intel"] * 2
     assert listed.json["vendor"] == "amd"
     assert "vendor-chosen" in listed.codes
     assert (

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <gpuseat/cpu_set.hpp>
 #include <gpuseat/gpu.hpp>
@@ -43,6 +44,10 @@ struct SeatOptions : PlanOptions {
   std::optional<int> local_size;
   std::optional<Bind> bind;  ///< take_seat() binds only if this is set
   bool rebind = false;       ///< replace even a binding that the user asked the launcher for
+};
+
+struct RecordOptions : Options {
+  std::vector<std::string> env;  ///< also record the variables that match these, such as "NCCL_*"
 };
 
 }  // namespace gpuseat

@@ -23,7 +23,7 @@ struct Seat {
   CpuSet cpus;
   std::vector<int> numa;
   std::vector<std::string> nics;
-  /// What `gpuseat run` exports. A name with no value is one to unset.
+  /// In a plan, what `gpuseat run` exports. A name with no value is one to unset.
   std::map<std::string, std::optional<std::string>> env;
   std::vector<Finding> findings;
 };

@@ -108,6 +108,10 @@ void JobCollector::add(const Record& record, std::size_t source) {
                record.cores.empty() ? record.cpus : record.cores,
                record.findings.empty() ? "" : record.findings.front().message};
   place_gpus(*node, record.granted);
+  if (const auto count = record.env.find("SLURM_GPUS_ON_NODE");
+      count != record.env.end() && record.launcher == "slurm") {
+    node->grant_size = parse_number<std::uint16_t>(count->second).value_or(0);
+  }
   for (const Measurement& result : record.results) {
     node->figures.push_back({result.test, place_gpus(*node, result.gpus).front(), result.bytes,
                              result.gb_per_s, result.verified == false, result.link,

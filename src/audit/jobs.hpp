@@ -57,6 +57,7 @@ struct JobNode {
   std::vector<JobRank> ranks;
   std::vector<Figure> figures;
   std::vector<Fault> faults;
+  std::size_t grant_size = 0;  ///< by Slurm's word, which may count GPUs that no rank could name
 };
 
 /// One launch: a job, or a step of one.

@@ -40,20 +40,26 @@ std::vector<Places> ranks_on_gpus(const JobNode& node) {
   return ranks;
 }
 
+struct Idle {
+  Places named;
+  std::size_t count = 0;
+};
+
 /// Nothing is known to be idle while a rank is missing, or may choose it.
-Places idle_gpus(const JobNode& node) {
+Idle idle_gpus(const JobNode& node) {
   if (std::cmp_less(node.ranks.size(), node.local_size.value_or(0))) return {};
   std::vector<std::string> used;
   for (const JobRank& rank : node.ranks) {
     for (const std::size_t gpu : rank.gpus.empty() ? rank.visible : rank.gpus)
       used.push_back(node.gpus[gpu].id);
   }
-  return places_where(node.gpus, [&](const Gpu& gpu) {
+  const Places named = places_where(node.gpus, [&](const Gpu& gpu) {
     // A card is in use if one of its tiles is.
     return std::ranges::none_of(used, [&](const std::string& id) {
       return id == gpu.id || id.starts_with(gpu.id + "/") || gpu.id.starts_with(id + "/");
     });
   });
+  return {named, named.size() + node.grant_size - std::min(node.grant_size, node.gpus.size())};
 }
 
 std::optional<Verdict> shared_gpus(const JobNode& node) {
@@ -69,10 +75,10 @@ std::optional<Verdict> shared_gpus(const JobNode& node) {
       fmt::format("{} share {}", subject_of(node, *fullest),
                   card_name(node.gpus[static_cast<std::size_t>(fullest - ranks.begin())]));
   Finding finding{"shared-gpu", Severity::note, crowd + "; the GPUs are shared evenly."};
-  if (const auto idle = idle_gpus(node); !idle.empty()) {
+  if (const std::size_t idle = idle_gpus(node).count; idle > 0) {
     finding = {"shared-gpu", Severity::error,
                fmt::format("{}, while {} idle.", crowd,
-                           counted(idle.size(), "granted GPU") + verb(idle, " is", " are")),
+                           counted(idle, "granted GPU") + (idle == 1 ? " is" : " are")),
                seat_fix};
   } else if (fullest->size() > fewest + 1) {
     finding = {"shared-gpu", Severity::warning,
@@ -83,13 +89,13 @@ std::optional<Verdict> shared_gpus(const JobNode& node) {
 }
 
 std::optional<Verdict> idleness(const JobNode& node) {
-  const Places idle = idle_gpus(node);
-  if (idle.empty()) return std::nullopt;
+  const auto [idle, count] = idle_gpus(node);
+  if (count == 0) return std::nullopt;
   return Verdict{
       {"idle-gpu", node.size == 1 ? Severity::note : Severity::warning,
        fmt::format(
-           "On {}, no rank uses {} of the job's {}: {}.", node.host, idle.size(),
-           counted(node.gpus.size(), "GPU"),
+           "On {}, no rank uses {} of the job's {}{}{}.", node.host, count,
+           counted(std::max(node.gpus.size(), node.grant_size), "GPU"), idle.empty() ? "" : ": ",
            join(idle, ", ", [&](std::size_t gpu) { return describe(node.gpus[gpu]).substr(4); })),
        "Seat the ranks with gpuseat run, start more of them, or ask for fewer GPUs."},
       idle};
@@ -220,10 +226,6 @@ std::optional<Verdict> stray_contexts(const JobNode& node) {
 }
 
 }  // namespace
-
-std::string card_name(const Gpu& gpu) {
-  return fmt::format("{} (serial {})", describe(gpu), gpu.serial.empty() ? "unknown" : gpu.serial);
-}
 
 std::span<const NodeRule> node_rules() {
   static constexpr std::array rules{shared_gpus, idleness,     unseated_ranks, ranks_without_gpu,

@@ -17,7 +17,4 @@ struct Verdict {
 using NodeRule = std::optional<Verdict> (*)(const JobNode&);
 std::span<const NodeRule> node_rules();
 
-/// "GPU 0000:c1:00.0 (serial 123)".
-std::string card_name(const Gpu& gpu);
-
 }  // namespace gpuseat

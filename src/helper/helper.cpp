@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "bench/copies.hpp"
 #include "helper/machine_file.hpp"
 #include "host/machine_text.hpp"
 #include "model/names.hpp"
@@ -33,6 +34,8 @@ void do_task(const std::vector<std::string>& task, const Send& send) {
     send(Message{"machine"}.set("text", machine_to_text(load_machine(task.at(1)))));
   } else if (kind == "snapshot") {
     send(Message{"snapshot"}.set("text", snapshot_of_file(task.at(1))));
+  } else if (kind == "bench") {
+    bench::serve_copies({task.begin() + 1, task.end()}, send);
   } else {
     const Backend& backend = backend_of(parse_choice<Vendor>("The vendor", task.at(1)));
     if (kind == "runtime") backend.query_runtime(send);

@@ -66,9 +66,7 @@ struct Helpers {
   [[nodiscard]] std::unique_ptr<Child> start(const std::vector<std::string>& task) const {
     return std::make_unique<Child>(program, task, environment);
   }
-  [[nodiscard]] std::string allowance_text() const {
-    return fmt::format("{:g} s", std::chrono::duration<double>(allowance).count());
-  }
+  [[nodiscard]] std::string allowance_text() const { return seconds_text(allowance); }
 };
 
 }  // namespace gpuseat

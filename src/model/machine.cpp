@@ -56,6 +56,10 @@ void number_as_smi(std::vector<Device>& gpus) {
   for (Device* gpu : reachable) gpu->index = index++;
 }
 
+std::string card_name(const Gpu& gpu) {
+  return fmt::format("{} (serial {})", describe(gpu), gpu.serial.empty() ? "unknown" : gpu.serial);
+}
+
 std::string smi_label(const Gpu& gpu) {
   if (!gpu.index) return "-";
   const bool within_card = gpu.partition && gpu.partition->kind != PartitionKind::amd;

@@ -139,6 +139,8 @@ void number_as_smi(std::vector<Device>& gpus);
 /// "GPU 0000:c1:00.0", with the partition if there is one.
 std::string describe(const Gpu& gpu);
 
+/// "GPU 0000:c1:00.0 (serial 123)".
+std::string card_name(const Gpu& gpu);
 /// The smi index, as "1.0" for a slice or a tile of card 1; "-" if there is none.
 std::string smi_label(const Gpu& gpu);
 

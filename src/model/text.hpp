@@ -2,6 +2,8 @@
 
 #include <array>
 #include <charconv>
+#include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,6 +35,8 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
   return value;
 }
 
+std::optional<double> parse_real(std::string_view text);
+
 /// The number in a name such as "renderD128".
 inline std::optional<int> number_after(std::string_view prefix, std::string_view name) {
   if (!name.starts_with(prefix) || name.substr(prefix.size()).starts_with('-')) return std::nullopt;
@@ -58,6 +62,10 @@ std::string join(const Range& items, std::string_view separator) {
 
 /// "1 GPU", "2 GPUs".
 std::string counted(std::size_t count, std::string_view noun);
+/// "64 MiB": in the largest unit that leaves a whole number.
+std::string size_text(std::uint64_t bytes);
+/// "0.5 s".
+std::string seconds_text(std::chrono::milliseconds time);
 /// Every byte outside printable ASCII as an escape, so that a stray one shows.
 std::string escaped(std::string_view text);
 /// Escaped, in quotes, and cut if it is long: for users' text inside a message.

@@ -61,6 +61,12 @@ struct Answer {
   std::vector<Seen> gpus;
 };
 
+/// CUDART_VERSION or HIP_VERSION, as an Answer's api_version.
+constexpr int api_version_of(int version) {
+  constexpr int hip_major = 10'000'000;
+  return version < hip_major ? version : version / hip_major * 1000 + version / 100'000 % 100 * 10;
+}
+
 /// Why a prediction may be wrong.
 enum class Doubt { none, mixed_models, mig, mps, unlisted, missing_files, unhealthy };
 

@@ -52,7 +52,7 @@ Record observe_process(const Caller& caller, const SeatOptions& options,
   return observe(take_survey(caller, options, record_scope), self, patterns);
 }
 
-std::string write_record(const std::string& folder, const Record& record) {
+std::string save_record(const std::string& folder, const Record& record) {
   const std::string path = fmt::format("{}/{}", folder, file_name_of(record));
   std::error_code made;
   fs::create_directories(folder, made);

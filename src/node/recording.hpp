@@ -17,7 +17,7 @@ Record observe_process(const Caller& caller, const SeatOptions& options,
 
 /// Makes the folder if need be. The file appears whole, and replaces none. Gives its path, or
 /// throws.
-std::string write_record(const std::string& folder, const Record& record);
+std::string save_record(const std::string& folder, const Record& record);
 /// The paths of the *.json files in a folder and below it, in order. A file stands for itself.
 std::vector<std::string> find_records(const std::string& folder);
 /// Throws if the file is not a record.

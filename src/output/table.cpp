@@ -1,6 +1,7 @@
 #include "output/table.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/text.hpp"
 
@@ -12,6 +13,14 @@ constexpr std::size_t gap = 2;
 }  // namespace
 
 std::string number_text(std::optional<int> number) { return number ? std::to_string(*number) : ""; }
+
+std::string real_text(std::optional<double> number) {
+  if (!number || !std::isfinite(*number)) return "";
+  return fmt::format("{:.{}f}", *number,
+                     *number >= 10                    ? 1
+                     : *number >= 0.1 || *number == 0 ? 2
+                                                      : 4);
+}
 
 std::string place_text(const Gpu& gpu) {
   if (!gpu.partition) return gpu.pci;

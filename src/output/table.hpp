@@ -10,6 +10,8 @@ namespace gpuseat {
 // Cells.
 /// Empty if there is none.
 std::string number_text(std::optional<int> number);
+/// To about three figures; empty if there is none, or it is not finite.
+std::string real_text(std::optional<double> number);
 /// The PCI address, with the partition if there is one.
 std::string place_text(const Gpu& gpu);
 

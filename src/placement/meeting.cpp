@@ -33,9 +33,9 @@ bool overlap(const Circles& circles) {
 }
 
 /// Gives each rank one of its GPUs, with as few ranks as can be on the fullest.
-class Matching {
+class GpuMatching {
  public:
-  explicit Matching(const std::vector<Offer>& offers) : offers_(offers) {
+  explicit GpuMatching(const std::vector<Offer>& offers) : offers_(offers) {
     for (std::size_t rank = 0; rank < offers.size(); ++rank) waiting_.push_back(rank);
     for (; !waiting_.empty(); ++room_) {
       std::erase_if(waiting_, [this](std::size_t rank) {
@@ -102,7 +102,7 @@ Offer make_offer(const Survey& survey, const Identity& self, const SeatOptions& 
 Seating seat_among(const Survey& survey, const std::vector<Offer>& offers, std::size_t own,
                    const Process& process, const SeatOptions& options) {
   Circles circles = circles_of(offers);
-  if (overlap(circles)) circles = Matching(offers).circles();
+  if (overlap(circles)) circles = GpuMatching(offers).circles();
 
   Request request = make_request(options, survey.environment, static_cast<int>(offers.size()));
   request.expose = Expose::own;

@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from support.program import BASE_ENV, SOURCE, execute, need
+from support.program import BASE_ENV, SOURCE, compile_with, execute, need
 
 FIELDS = ["index", "uuid", "pci.bus_id", "serial", "name"]
 
@@ -14,6 +14,12 @@ def cards():
     BASE_ENV.update(
         {name: os.environ[name] for name in ["LD_LIBRARY_PATH", "HOME"] if name in os.environ}
     )
+    # Open MPI refuses root, and looks for ssh even on one node.
+    BASE_ENV.update(
+        OMPI_ALLOW_RUN_AS_ROOT="1",
+        OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
+        OMPI_MCA_plm_rsh_agent="false",
+    )
     said = execute("nvidia-smi", f"--query-gpu={','.join(FIELDS)}", "--format=csv,noheader")
     return [dict(zip(FIELDS, line.split(", "), strict=True)) for line in said.out.splitlines()]
 
@@ -21,12 +27,11 @@ def cards():
 @pytest.fixture(scope="session")
 def which_gpu(tmp_path_factory):
     program = tmp_path_factory.mktemp("cuda") / "which_gpu"
-    built = execute(
+    compile_with(
         need(shutil.which("nvcc"), "nvcc"),
         "-arch=native",
         SOURCE / "tests/programs/which_gpu.cu",
         "-o",
         program,
     )
-    assert built.status == 0, built.err
     return program

@@ -41,7 +41,9 @@ def test_predictions_equal_the_drivers_answers():
 
 def test_a_cuda_program_runs_on_the_planned_gpu(which_gpu):
     job = [need(shutil.which("mpiexec"), "MPI"), "-n", 2, GPUSEAT, "run", which_gpu]
-    done = execute(*job, env={"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"})
+    done = execute(
+        *job,
+    )
     assert sorted(done.out.split()) == sorted(planned_uuids(2)), done.err
 
 

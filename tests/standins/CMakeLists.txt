@@ -11,6 +11,12 @@ standin(cuda ${cuda_sources})
 standin(nvidia-ml nvml/nvml.cpp)
 set_target_properties(standin_cuda standin_nvidia-ml PROPERTIES SOVERSION 1)
 standin(cgroup cgroup.cpp)
+standin(nccl nccl.cpp)
+set_target_properties(standin_nccl PROPERTIES SOVERSION 2)
+standin(rccl nccl.cpp)
+set_target_properties(standin_rccl PROPERTIES SOVERSION 1)
+standin(amdhip64 hip.cpp)
+set_target_properties(standin_amdhip64 PROPERTIES SOVERSION 7)
 
 # Tests that need one of the next two skip where it was not built.
 find_path(DRM_INCLUDE libdrm/amdgpu.h)

@@ -25,10 +25,11 @@ def program(name):
     return need(shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"), name)
 
 
-def mpiexec(mpi, *flags):
+def mpiexec(mpi, *flags, crowded=False):
     if mpi == "mpich":
         return [program("mpiexec.mpich"), *flags]
-    return [program("mpiexec.openmpi"), "--allow-run-as-root", *LOOPBACK, *QUICK, *flags]
+    crowd = ["--oversubscribe"] * crowded
+    return [program("mpiexec.openmpi"), "--allow-run-as-root", *LOOPBACK, *QUICK, *crowd, *flags]
 
 
 def on_two_hosts(mpi, first, second):

@@ -17,6 +17,7 @@ STANDINS = BUILD / "standins"
 DATA = SOURCE / "tests/data"
 PASSED_ON = ["PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "CCACHE_DIR"]
 BASE_ENV = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+SANITIZE = ["-fsanitize=address,undefined"] * ("ASAN_OPTIONS" in BASE_ENV)
 # Root obeys file modes once it has lost these.
 OBEYING_MODES = (
     ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
@@ -47,6 +48,15 @@ class Result:
     @property
     def codes(self):
         return [finding["code"] for finding in self.json["findings"]]
+
+    @property
+    def gpus(self):
+        return self.json["gpus"]
+
+    @property
+    def faults(self):
+        """The codes of the warnings and errors."""
+        return [each["code"] for each in self.json["findings"] if each["severity"] != "note"]
 
     def finding(self, code):
         assert code in self.codes, self.out
@@ -87,6 +97,16 @@ def gpuseat(*words, env=None, under=(), **options):
     return result
 
 
+def compile_with(*command):
+    """Fails the test if the compiler does."""
+    built = execute(*command, timeout=900)
+    assert built.status == 0, built.out + built.err
+
+
+def column(rows, key):
+    return [row[key] for row in rows]
+
+
 def need(present, what):
     if not present:
         pytest.skip(f"needs {what}")
@@ -96,3 +116,12 @@ def need(present, what):
 def cpu_set(text):
     spans = [part.split("-") for part in text.split(",") if part]
     return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
+
+
+def key_paths(value, path=""):
+    """Every key of a JSON value, as "config.devices.rank"."""
+    if isinstance(value, list):
+        return {found for item in value for found in key_paths(item, path)}
+    if not isinstance(value, dict):
+        return {path}
+    return {found for key, item in value.items() for found in key_paths(item, f"{path}.{key}")}

@@ -1,0 +1,55 @@
+// How the time for a whole plan grows, beside ranks times cores.
+#include <algorithm>
+#include <chrono>
+
+#include "placement/plan.hpp"
+#include "tests/unit/machines.hpp"
+
+namespace {
+
+using namespace gpuseat;  // NOLINT(*-build-using-namespace)
+
+constexpr int threads_per_core = 2;
+
+/// The best of five. With `crowded`, all GPUs are near a quarter of the cores.
+double milliseconds_for(int ranks, int cores, int gpus, bool crowded) {
+  Machine machine = testing::make_cpus({2, gpus / 4, 2 * cores / gpus, threads_per_core});
+  for (int gpu = 0; gpu < gpus; ++gpu) {
+    testing::add_gpu(machine, Vendor::nvidia,
+                     machine.numa_nodes.at(static_cast<std::size_t>(gpu / (crowded ? 8 : 2))).cpus);
+  }
+  const Survey survey = testing::survey_of(machine, {});
+  std::array<double, 5> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    const Plan plan =
+        Layout(survey, granted_gpus(survey), {.ranks = ranks, .pool = machine.cpus}).plan();
+    time =
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  return std::ranges::min(times);
+}
+
+}  // namespace
+
+int main() {  // NOLINT(*-exception-escape)
+  fmt::print("Ranks  Threads  GPUs  Locality  Plan ms  ns per rank and core\n");
+  double worst = 0;
+  for (const int ranks_per_thread_16 : {1, 8, 16}) {
+    for (const bool crowded : {false, true}) {
+      double first = 0;
+      for (int scale = 1; scale <= 8; scale *= 2) {
+        const int cores = 256 * scale;
+        const int ranks = cores * threads_per_core * ranks_per_thread_16 / 16;
+        const double time = milliseconds_for(ranks, cores, 8 * scale, crowded);
+        const double unit = time * 1e6 / ranks / cores;
+        if (scale == 1) first = unit;
+        if (scale == 8) worst = std::max(worst, unit / first);
+        fmt::print("{:5}  {:7}  {:4}  {:8}  {:7.2f}  {:20.1f}\n", ranks, cores * threads_per_core,
+                   8 * scale, crowded ? "crowded" : "even", time, unit);
+      }
+    }
+  }
+  fmt::print("Growth over ranks times cores, at worst: {:.2f} (target: at most 1)\n", worst);
+  return worst <= 1 ? 0 : 1;
+}

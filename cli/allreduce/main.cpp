@@ -1,0 +1,224 @@
+// gpuseat-allreduce: the one program that links an MPI, which it uses to start NCCL and to add up.
+#include <unistd.h>
+
+#include <ctime>
+#include <map>
+
+#include <gpuseat/detail/collect.hpp>
+
+#include "bench/allreduce_report.hpp"
+#include "cli/allreduce/watchdog.hpp"
+#include "cli/bench.hpp"
+#include "cli/dispatch.hpp"
+#include "diagnosis/diagnosis.hpp"
+#include "host/process.hpp"
+#include "model/names.hpp"
+#include "output/bench_reports.hpp"
+#include "output/documents.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+std::string local_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%F %T", ::localtime_r(&now, &parts))};
+}
+
+void refuse_shared_gpus(const std::vector<Record>& ranks) {
+  std::map<std::pair<std::string, std::string>, std::size_t> first_on;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const Gpu& gpu = ranks[rank].gpus.front();
+    const auto [entry, is_first] = first_on.try_emplace({ranks[rank].host, gpu.id}, rank);
+    if (is_first) continue;
+    throw Error("shared-gpu",
+                fmt::format("Ranks {} and {} both have {} on {}, and NCCL takes one rank a GPU.",
+                            entry->second, rank, card_name(gpu), ranks[rank].host),
+                "Start no more ranks on a node than it has GPUs.");
+  }
+}
+
+class AllreduceOverMpi : public Allreduce {
+ public:
+  int run(const Call& call) override {
+    bench::AllreduceReport report{settings(), call.words, local_time()};
+    report.arguments.insert(report.arguments.begin(), "gpuseat");
+    const auto sizes = settings().sizes();
+    Watchdog watchdog(timeout(), [&](const std::string& step) {
+      give_up(call,
+              {"runtime-hung", Severity::error,
+               fmt::format("There was no progress for {} while {}. Another rank may have failed.",
+                           seconds_text(timeout()), step),
+               "See the other ranks' messages, and run it again with NCCL_DEBUG=WARN; or allow "
+               "longer with --timeout."});
+    });
+    try {
+      prepare(call, report, watchdog);
+    } catch (const Error& error) {
+      // Every rank has this error.
+      if (rank_ == 0) announce(call, error.finding());
+      MPI_Finalize();
+      return exit_status::finding;
+    }
+    try {
+      measure(call, sizes, report, watchdog);
+    } catch (const Error& error) {
+      give_up(call, error.finding());
+    }
+    watchdog.begin("ending MPI");
+    MPI_Finalize();
+    keep(call, record_);
+    if (rank_ == 0) write_reports(call, report);
+    return has_error(report.findings) ? exit_status::finding : exit_status::fine;
+  }
+
+ private:
+  void announce(const Call& call, const Finding& finding) const {
+    call.console.tell(finding, fmt::format("gpuseat [{} rank {}]", escaped(host_name()), rank_));
+    if (call.json && rank_ == 0) write_all(STDOUT_FILENO, findings_document({finding}));
+  }
+
+  /// Without MPI_Finalize, which would wait for ranks that wait for this one.
+  [[noreturn]] void give_up(const Call& call, const Finding& finding) const {
+    announce(call, finding);
+    ::_exit(exit_status::finding);
+  }
+
+  void prepare(const Call& call, bench::AllreduceReport& report, Watchdog& watchdog) {
+    // Before MPI_Init, which may start the GPU runtime and so fix its mask.
+    std::exception_ptr failure;
+    watchdog.begin("taking a seat");
+    try {
+      Survey survey;
+      record_ = sit_and_observe(call, survey);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    watchdog.begin("starting MPI");
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
+    rank_ = rank;
+    const auto texts = detail::share(MPI_COMM_WORLD, [&] {
+      if (failure) std::rethrow_exception(failure);
+      return introduce();
+    });
+    for (const std::string& text : texts) report.ranks.push_back(parse_record(text));
+    report.ranks.front().env = record_.env;
+    refuse_shared_gpus(report.ranks);
+    watchdog.begin("starting the GPU");
+    detail::share(MPI_COMM_WORLD, [&] {
+      report.version = reducer_.emplace(record_.gpus.front(), settings()).version();
+      return std::string();
+    });
+  }
+
+  /// The little that every other rank needs to know of this one.
+  std::string introduce() {
+    if (ranks_ == 1 && record_.size > 1) {
+      throw Error("bad-usage",
+                  "The launcher started several ranks, but MPI sees one: gpuseat-allreduce was "
+                  "built with another MPI.",
+                  "Use that MPI's launcher (under Slurm, try srun --mpi=pmix), or build gpuseat "
+                  "with -DMPI_C_COMPILER=mpicc");
+    }
+    Record brief;
+    brief.rank = record_.rank = rank_.load();
+    record_.size = ranks_;
+    brief.host = record_.host;
+    brief.pid = record_.pid;
+    brief.gpus = {record_.gpus.front()};
+    return record_text(brief);
+  }
+
+  void measure(const Call& call, const std::vector<std::uint64_t>& sizes,
+               bench::AllreduceReport& report, Watchdog& watchdog) {
+    if (!reducer_) return;
+    watchdog.begin("starting NCCL");
+    nccl::UniqueId id = rank_ == 0 ? reducer_->new_id() : nccl::UniqueId{};
+    MPI_Bcast(id.data(), sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
+    reducer_->join(id, rank_, ranks_);
+    const std::size_t steps =
+        sizes.size() * settings().elements.size() * settings().operations.size();
+    for (const bench::Element element : settings().elements) {
+      for (const bench::Operation operation : settings().operations) {
+        for (const std::uint64_t size : sizes) {
+          watchdog.begin("reducing " + size_text(size));
+          if (rank_ == 0)
+            call.console.progress(fmt::format("Reducing {}: {} of {} steps", size_text(size),
+                                              report.rows.size(), steps));
+          MPI_Barrier(MPI_COMM_WORLD);
+          add_up(reducer_->measure(element, operation, size), report);
+        }
+      }
+    }
+    if (rank_ == 0) call.console.progress("");
+  }
+
+  /// Times are the mean over ranks, as in nccl-tests.
+  void add_up(bench::AllreduceRow row, bench::AllreduceReport& report) {
+    const bool wrong_here = row.sides[0].wrong > 0 || row.sides[1].wrong > 0;
+    for (auto& side : row.sides) {
+      std::array sums{side.seconds / ranks_, side.wrong.value_or(0)};
+      MPI_Allreduce(MPI_IN_PLACE, sums.data(), sums.size(), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+      side.seconds = sums[0];
+      if (side.wrong) side.wrong = sums[1];
+    }
+    int first_wrong = wrong_here ? rank_.load() : ranks_;
+    MPI_Allreduce(MPI_IN_PLACE, &first_wrong, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    if (first_wrong < ranks_ && report.findings.empty()) {
+      const Record& culprit = report.ranks.at(static_cast<std::size_t>(first_wrong));
+      report.findings.push_back(
+          {"verify-failed", Severity::error,
+           fmt::format("The {} of {} came out wrong, first on rank {}: {} on {}.",
+                       name_of(row.operation), size_text(row.bytes()), first_wrong,
+                       card_name(culprit.gpus.front()), culprit.host),
+           "Narrow it down with gpuseat bench copy and gpuseat bench peer."});
+    }
+    Measurement& result = record_.results.emplace_back(
+        Measurement{"allreduce", {record_.gpus.front()}, row.bytes(), row.gb_per_s(row.sides[0])});
+    if (row.sides[0].wrong) result.verified = !wrong_here;
+    report.rows.push_back(row);
+  }
+
+  void write_reports(const Call& call, bench::AllreduceReport& report) const {
+    report.end_time = local_time();
+    if (const int error =
+            json_file().empty() ? 0 : write_whole_file(json_file(), bench::nccl_tests_json(report));
+        error != 0) {
+      report.findings.push_back(unwritable(json_file(), error).finding());
+    }
+    if (call.json) {
+      Record job = record_;
+      for (std::size_t at = 0; at < report.rows.size(); ++at) {
+        const auto& [apart, in_place] = report.rows[at].sides;
+        if (apart.wrong) job.results[at].verified = apart.wrong == 0 && in_place.wrong == 0;
+        for (std::size_t rank = 1; rank < report.ranks.size(); ++rank)
+          job.results[at].gpus.push_back(report.ranks[rank].gpus.front());
+      }
+      return Console::print(bench_document(job, report.findings));
+    }
+    Console::print(bench::allreduce_text(report, call.console.out()));
+    for (const Finding& finding : report.findings) call.console.tell(finding);
+  }
+
+  std::atomic<int> rank_ = 0;  // the watchdog reads it
+  int ranks_ = 1;
+  Record record_;
+  std::optional<bench::Reducer> reducer_;
+};
+
+}  // namespace
+}  // namespace gpuseat::cli
+
+int main(int argc, char** argv) {
+  return gpuseat::cli::run_program(argc, argv, [] {
+    gpuseat::cli::Commands commands;
+    commands.push_back(std::make_unique<gpuseat::cli::AllreduceOverMpi>());
+    return commands;
+  });
+}

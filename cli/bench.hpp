@@ -1,0 +1,43 @@
+// What the three benchmarks share.
+#pragma once
+
+#include "bench/allreduce.hpp"
+#include "cli/recording.hpp"
+
+namespace gpuseat::cli {
+
+class Bench : public Command {
+ protected:
+  /// Those of run, and --timeout.
+  Flags common_flags();
+  /// Takes the seat and records it. `survey` becomes the node as this rank then sees it.
+  Record sit_and_observe(const Call& call, Survey& survey) const;
+  /// Writes the record, if one was asked for.
+  void keep(const Call& call, const Record& record) const;
+  [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
+
+ private:
+  SeatChoices seat_;
+  RecordChoices record_;
+  std::chrono::milliseconds timeout_{60'000};
+};
+
+/// gpuseat itself links no MPI, so it hands this command to gpuseat-allreduce, which overrides
+/// run().
+class Allreduce : public Bench {
+ public:
+  [[nodiscard]] Usage usage() const override;
+  Flags flags() override;
+  int run(const Call& call) override;
+
+ protected:
+  [[nodiscard]] const bench::AllreduceSettings& settings() const { return settings_; }
+  /// Empty if none was asked for.
+  [[nodiscard]] const std::string& json_file() const { return json_file_; }
+
+ private:
+  bench::AllreduceSettings settings_;
+  std::string json_file_;
+};
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,88 @@
+// bench copy and bench peer.
+#include <algorithm>
+
+#include "bench/copies.hpp"
+#include "cli/bench.hpp"
+#include "cli/flags.hpp"
+#include "diagnosis/diagnosis.hpp"
+#include "node/surveying.hpp"
+#include "output/bench_reports.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+class BenchCopies : public Bench {
+ public:
+  explicit BenchCopies(bool peers) : peers_(peers) {}
+
+  [[nodiscard]] Usage usage() const override {
+    if (peers_)
+      return {"bench peer", "Measure and verify copies between each pair of visible GPUs",
+              "gpuseat bench peer\ngpuseat bench peer --size 1G --json"};
+    return {"bench copy",
+            "Measure and verify copies to, from and within each GPU of this rank's seat",
+            "gpuseat bench copy\ngpuseat bench copy --sweep\nsrun gpuseat bench copy --record "
+            "seats && gpuseat audit seats"};
+  }
+  Flags flags() override {
+    if (peers_)
+      return Flags{size_flag("--size", "Of each copy (default 256M)", size_)} + common_flags();
+    return Flags{
+               size_flag(
+                   "--size",
+                   "Of each copy, such as 4K or 1G (default: 64M over PCIe, 1G within the GPU)",
+                   size_),
+               switch_flag("--sweep", "Every fourfold size from 4 bytes up to 1G, or up to --size",
+                           sweep_)} +
+           common_flags();
+  }
+
+  int run(const Call& call) override {
+    Survey survey;
+    Record record = sit_and_observe(call, survey);
+    bench::CopyJob job{peers_, sizes(), {}, timeout()};
+    for (const Gpu& gpu : peers_ ? record.visible : record.gpus)
+      job.gpus.push_back(*std::ranges::find(survey.view().gpus, gpu.id, &Device::id));
+    bench::CopyResults measured;
+    if (peers_ && job.gpus.size() < 2) {
+      measured.findings.push_back(
+          {"too-few-gpus", Severity::note,
+           "A copy between GPUs takes two, and this process sees one.",
+           record.granted.size() > 1 ? "Start one rank a node, or add --expose all." : ""});
+    } else {
+      measured = bench::run_copies(job, helpers_for({survey.environment, call.caller.helper}, {}),
+                                   [&](std::string_view text) { call.console.progress(text); });
+    }
+    record.results = std::move(measured.results);
+    record.findings = measured.findings;
+    keep(call, record);
+    if (call.json) {
+      Console::print(bench_document(record, measured.findings));
+    } else {
+      Console::print((peers_ ? peer_text : copy_text)(record, call.console.out()));
+      for (const Finding& finding : measured.findings)
+        call.console.tell(finding, fmt::format("gpuseat [{}]", escaped(record.host)));
+    }
+    return has_error(measured.findings) ? exit_status::finding : exit_status::fine;
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::uint64_t> sizes() const {
+    const std::uint64_t largest = size_ > 0 || !sweep_ ? size_ : std::uint64_t{1} << 30U;
+    std::vector<std::uint64_t> all;
+    for (std::uint64_t size = 4; sweep_ && size < largest; size *= 4) all.push_back(size);
+    if (largest > 0) all.push_back(largest);
+    return all;
+  }
+
+  bool peers_;
+  bool sweep_ = false;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_copy_command() { return std::make_unique<BenchCopies>(false); }
+std::unique_ptr<Command> bench_peer_command() { return std::make_unique<BenchCopies>(true); }
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,115 @@
+// Picks the command, and turns a failure into a message and an exit status.
+#include "cli/dispatch.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/help.hpp"
+#include "cli/parse.hpp"
+#include "helper/helper.hpp"
+#include "host/child.hpp"
+#include "host/process.hpp"
+#include "output/documents.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+/// Keeps files and pipes off descriptors 0 to 2. A program that is exec'ed finds them closed again.
+void fill_closed_descriptors() {
+  for (int number = STDIN_FILENO; number <= STDERR_FILENO; ++number) {
+    if (::fcntl(number, F_GETFD) < 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+/// Takes the command's name off `words`. Null if they name none.
+Command* take_command(const Commands& commands, Words& words) {
+  if (words.empty() || (words[0].starts_with('-') && words[0] != "-h" && words[0] != "--help"))
+    return commands.front().get();
+  for (const auto& command : commands) {
+    const std::string name = command->usage().name;
+    const auto parts = split(name, ' ');
+    if (words.size() < parts.size() || !std::equal(parts.begin(), parts.end(), words.begin()))
+      continue;
+    words.erase(words.begin(), words.begin() + std::ssize(parts));
+    return command.get();
+  }
+  return nullptr;
+}
+
+int without_command(const Commands& commands, const Words& words, const Call& call) {
+  std::vector<std::string> names;
+  for (const auto& command : commands) names.push_back(command->usage().name);
+  const std::string group = words[0] + " ";
+  const bool is_group =
+      std::ranges::any_of(names, [&](const std::string& name) { return name.starts_with(group); });
+  const std::string& last = is_group ? words.back() : words[0];
+  if (last == "-h" || last == "--help" || last == "help") {
+    Console::print(overview(commands, is_group ? group : "", call.console.out()));
+    return exit_status::fine;
+  }
+  if (is_group)
+    std::erase_if(names, [&](const std::string& name) { return !name.starts_with(group); });
+  throw Error("bad-usage",
+              fmt::format("There is no command called {}.",
+                          excerpt(is_group && words.size() > 1 ? group + words[1] : words[0])),
+              fmt::format("Use one of: {}.", join(names, ", ")));
+}
+
+int fail(const Finding& finding, const Command* command, const Call& call) {
+  call.console.tell(finding);
+  if (command != nullptr && command->usage().execs != Execs::never)
+    return exit_status::wrapper_failed;
+  if (call.json) write_all(STDOUT_FILENO, findings_document({finding}));
+  const bool no_answer = finding.code.starts_with("bad-") || finding.code == "helper-failed" ||
+                         finding.code == "internal-error";
+  return no_answer ? exit_status::no_answer : exit_status::finding;
+}
+
+/// Empty unless `flag` is one that asks about the program itself.
+std::string about(const Commands& commands, std::string_view flag) {
+  if (flag == "--version") return "gpuseat " GPUSEAT_VERSION "\n";
+  if (flag == "--manual") return manual_page(commands);
+  return flag == "--completion" ? completion_script(commands) : "";
+}
+
+int dispatch(const Commands& commands, Words words) {
+  fill_closed_descriptors();
+  const Environment environment = capture_environment();
+  Call call{{environment, "/proc/self/exe"}, Console(environment), words};
+  // Known before parsing, so that bad usage is a JSON document too.
+  call.json = std::ranges::find(words, "--json") < std::ranges::find(words, "--");
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+
+  Command* command = nullptr;
+  try {
+    if (const std::string text = words.empty() ? "" : about(commands, words[0]); !text.empty()) {
+      Console::print(text);
+      return exit_status::fine;
+    }
+    command = take_command(commands, words);
+    if (command == nullptr) return without_command(commands, words, call);
+    if (!parse(*command, words, call)) return command->run(call);
+    Console::print(help_of(*command, call.console.out()));
+    return exit_status::fine;
+  } catch (const Error& error) {
+    return fail(error.finding(), command, call);
+  } catch (const std::exception& error) {
+    return fail(
+        {"internal-error", Severity::error, fmt::format("gpuseat failed: {}.", error.what()),
+         "Check the limit on memory (ulimit -v); if that is not it, report this."},
+        command, call);
+  }
+}
+
+}  // namespace
+
+int run_program(int argc, char** argv, Commands (*make_commands)()) {
+  const Words words(argv + std::min(argc, 1), argv + argc);
+  if (words.size() > 2 && words[0] == helper_flag)
+    serve_as_helper({words.begin() + 1, words.end()});
+  return dispatch(make_commands(), words);
+}
+
+}  // namespace gpuseat::cli

@@ -1,0 +1,90 @@
+// The manual page and shell completion, from the commands' own flags.
+#include "cli/help.hpp"
+#include "cli/parse.hpp"
+#include "model/text.hpp"
+
+namespace gpuseat::cli {
+namespace {
+
+std::string roff(std::string_view text) {
+  return "\\&" + join(split(join(split(text, '-'), "\\-"), '\''), "\\(aq");
+}
+
+Flags all_flags(Command& command) {
+  static bool unused = false;
+  return flags_of(command, unused, unused);
+}
+
+constexpr std::string_view manual_end = R"(.SH ENVIRONMENT
+.TP
+.B GPUSEAT_POLICY, GPUSEAT_EXPOSE, GPUSEAT_BIND, GPUSEAT_CORES, GPUSEAT_VENDOR, GPUSEAT_RECORD
+A site's defaults for the flags of those names.
+.TP
+.B GPUSEAT_SEAT, GPUSEAT_DEVICE, GPUSEAT_PCI
+Exported by run: the local rank and size, the ordinal to select, and the seat's PCI addresses.
+.SH EXIT STATUS
+0 is fine, a count of 0 too; 1 is a finding of severity error, or a requirement unmet; 2 is bad usage,
+bad input, or no answer to give. run and record exit 125 for their own failure, and 126 and 127 as a shell does.
+.SH SEE ALSO
+lstopo(1), srun(1), and the manual in share/doc/gpuseat.
+)";
+
+// compgen's words are gpuseat's own, so they may be split.
+constexpr std::string_view completion_frame =
+    R"sh(# Completion for gpuseat, in bash, or in zsh after bashcompinit.
+_gpuseat() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} before=${{COMP_WORDS[COMP_CWORD-1]}} words=
+  case "${{COMP_WORDS[*]:1:COMP_CWORD-1}} " in
+{}  esac
+  [[ $word == -* || $words != -* ]] && COMPREPLY=($(compgen -W "$words" -- "$word"))
+}}
+complete -o default -F _gpuseat gpuseat
+)sh";
+
+}  // namespace
+
+std::string manual_page(const Commands& commands) {
+  std::string text = ".TH GPUSEAT 1 \"\" \"gpuseat " GPUSEAT_VERSION
+                     "\"\n.nh\n.ad l\n.SH NAME\ngpuseat \\- the right GPU and cores for every "
+                     "rank, and the proof\n"
+                     ".SH SYNOPSIS\n.B gpuseat\n.I COMMAND\n.RI [ FLAGS ]\n.SH COMMANDS\n";
+  for (const auto& command : commands) {
+    const Usage usage = command->usage();
+    text += fmt::format(".SS gpuseat {} {}\n{}.\n", usage.name, roff(usage.operands),
+                        roff(usage.summary));
+    for (const Flag& flag : all_flags(*command)) {
+      text +=
+          fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(split(flag.names, ','), ", ")),
+                      roff(flag.value), roff(flag.help));
+    }
+    text += ".PP\n.EX\n" + join(split(usage.examples, '\n'), "\n", roff) + "\n.EE\n";
+  }
+  return text + std::string(manual_end);
+}
+
+std::string completion_script(const Commands& commands) {
+  std::string cases;
+  std::map<std::string, std::string> next_words;
+  for (const auto& command : commands) {
+    const std::string name = command->usage().name;
+    const auto parts = split(name, ' ');
+    if (!contains(next_words[""], std::string(parts[0]) + " "))
+      next_words[""] += std::string(parts[0]) + " ";
+    if (parts.size() > 1) next_words[std::string(parts[0])] += std::string(parts[1]) + " ";
+    const Flags flags = all_flags(*command);
+    cases += fmt::format("    '{} '*) case $before in\n", name);
+    for (const Flag& flag : flags) {
+      if (contains(flag.value, "|"))
+        cases +=
+            fmt::format("      {}) words='{}' ;;\n", flag.names, join(split(flag.value, '|'), " "));
+    }
+    cases += fmt::format(
+        "      *) words='{}' ;;\n    esac ;;\n",
+        join(flags, " ", [](const Flag& flag) { return join(split(flag.names, ','), " "); }));
+  }
+  for (const auto& [before, words] : next_words)
+    cases += fmt::format("    '{} ') words='{}' ;;\n", before, trim(words));
+  return fmt::format(completion_frame, cases);
+}
+
+}  // namespace gpuseat::cli

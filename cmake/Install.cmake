@@ -1,0 +1,45 @@
+# The install, which can be moved as a whole, and the .deb.
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuseat)
+
+# Where hwloc comes from conda or a module, the program must find it without that being loaded.
+set_target_properties(gpuseat_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS gpuseat gpuseat_fortran gpuseat_cli EXPORT gpuseat)
+install(DIRECTORY include/ TYPE INCLUDE)
+install(EXPORT gpuseat NAMESPACE gpuseat:: FILE gpuseat-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(gpuseat-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/gpuseat-config-version.cmake DESTINATION ${package_folder})
+if(TARGET gpuseat-allreduce)
+  install(TARGETS gpuseat-allreduce COMPONENT allreduce)
+endif()
+
+file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/gpuseat.pc.in gpuseat.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gpuseat.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat)
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT gpuseat.1 gpuseat.bash DEPENDS gpuseat_cli
+    COMMAND gpuseat_cli --manual > gpuseat.1
+    COMMAND gpuseat_cli --completion > gpuseat.bash)
+  add_custom_target(gpuseat_manual ALL DEPENDS gpuseat.1 gpuseat.bash)
+  install(FILES ${PROJECT_BINARY_DIR}/gpuseat.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${PROJECT_BINARY_DIR}/gpuseat.bash RENAME gpuseat
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The gpuseat project")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  # gpuseat-allreduce is a package of its own, so that gpuseat's brings no MPI.
+  set(CPACK_DEB_COMPONENT_INSTALL ON)
+  set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME gpuseat)
+  set(CPACK_DEBIAN_ALLREDUCE_PACKAGE_DEPENDS gpuseat)
+  include(CPack)
+endif()

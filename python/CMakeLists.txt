@@ -1,0 +1,14 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind 2 CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS core.cpp)
+gpuseat_target(_core)
+target_link_libraries(_core PRIVATE gpuseat_api gpuseat_system)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION gpuseat)
+  # One copy is the module's helper wherever pip puts the package. The other is the command: an entry
+  # point would have every rank start Python.
+  install(TARGETS gpuseat_cli RUNTIME DESTINATION gpuseat/bin)
+  install(PROGRAMS $<TARGET_FILE:gpuseat_cli> DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "node/caller.hpp"
+
+namespace gpuseat {
+
+/// The application, with the gpuseat program that was installed beside this library.
+Caller this_caller();
+
+}  // namespace gpuseat

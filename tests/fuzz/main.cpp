@@ -1,0 +1,12 @@
+// libFuzzer's entry. FUZZ_TARGET names the target.
+#include <cstdint>
+#include <cstdlib>
+
+#include "targets.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const char* name = std::getenv("FUZZ_TARGET");
+  gpuseat::testing::fuzz_targets().at(name != nullptr ? name : "")(
+      {reinterpret_cast<const char*>(data), size});
+  return 0;
+}

@@ -1,0 +1,113 @@
+#include "targets.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "../unit/machines.hpp"
+#include "diagnosis/diagnosis.hpp"
+#include "model/cpu_text.hpp"
+#include "output/audit_reports.hpp"
+#include "placement/seating.hpp"
+#include "vendor/amd/properties.hpp"
+#include "vendor/nvidia/information.hpp"
+
+namespace gpuseat::testing {
+namespace {
+
+void must(bool holds) {
+  if (!holds) std::abort();
+}
+
+/// One NAME=value a line.
+Environment environment_of(std::string_view bytes) {
+  Environment environment;
+  for (const auto line : split(bytes, '\n')) environment.add_entry(line);
+  return environment;
+}
+
+Machine machine_of(Vendor vendor) {
+  Machine machine = make_cpus({2, 1, 2, 1});
+  for (std::size_t gpu = 0; gpu < 4; ++gpu) {
+    add_gpu(machine, vendor, machine.numa_nodes[gpu / 2].cpus).parts =
+        plain_tiles(vendor == Vendor::intel ? 2 : 0);
+  }
+  return machine;
+}
+
+void read_masks(std::string_view bytes) {
+  static const std::array machines{machine_of(Vendor::nvidia), machine_of(Vendor::amd),
+                                   machine_of(Vendor::intel)};
+  for (const Machine& machine : machines) {
+    const Survey survey = survey_of(machine, environment_of(bytes));
+    must(predict_sycl(survey).count <= 8);
+    const Findings findings = diagnose(survey).findings;
+    must(!survey.view().visible.empty() || !findings.empty());
+    must(!contains(findings_text(findings, {}), "\x1b"));
+  }
+}
+
+void read_launcher(std::string_view bytes) {
+  static const Machine machine = machine_of(Vendor::nvidia);
+  const Survey survey = survey_of(machine, environment_of(bytes));
+  Identity self{{100, machine.cpus}, {}};
+  try {
+    self.rank = identify_rank(survey.environment, self.process, {});
+    // Many ranks are slow under the sanitizers, and take no other path.
+    if (survey.view().grant.empty() || self.rank.local_size.value_or(self.rank.local_rank) > 64)
+      return;
+    const Seat seat = seat_rank(survey, self.rank, self.process, {}, true).seat;
+    must(!seat.gpus.empty() && !seat.cpus.empty() && machine.cpus.includes(seat.cpus));
+    must(parse_record(record_text(make_record(survey, self, {"*"}))).local_rank == seat.local_rank);
+  } catch (const Error& error) {
+    must(error.code() != "bad-record" && !error.finding().fix.empty());
+  }
+}
+
+void read_cpus(std::string_view bytes) {
+  for (const auto& cpus : {parse_cpu_list(bytes), parse_cpu_mask(bytes)})
+    must(!cpus || parse_cpu_list(cpus->to_string()) == cpus);
+}
+
+void read_kernel_text(std::string_view bytes) {
+  Device gpu;
+  nvidia::parse_information(bytes, gpu);
+  must(gpu.minor.value_or(0) >= 0 && contains(bytes, nvidia::parse_version(bytes)));
+  if (const auto node = amd::parse_properties(bytes))
+    must(normal_pci_address(node->gpu.pci) == node->gpu.pci);
+  must(normal_pci_address(normal_pci_address(bytes)) == normal_pci_address(bytes));
+}
+
+/// Several, parted by form feeds.
+void read_records(std::string_view bytes) {
+  std::vector<Record> records;
+  JobCollector collector;
+  for (const auto text : split(bytes, '\f')) {
+    try {
+      records.push_back(parse_record(text));
+    } catch (const Error& error) {
+      must(error.code() == "bad-record");
+      continue;
+    }
+    must(record_text(parse_record(record_text(records.back()))) == record_text(records.back()));
+    collector.add(records.back(), records.size() - 1);
+  }
+  const Audit result = audit(std::move(collector).jobs(), false, {});
+  must(!contains(audit_text(result, {}), "\x1b"));
+  write_audit_csv(
+      result, [](std::string_view rows) { must(!contains(rows, ",=") || contains(rows, "\"")); });
+  must(!audit_page(result, [&](std::size_t source) { return records.at(source); }).empty());
+}
+
+}  // namespace
+
+const std::map<std::string, void (*)(std::string_view)>& fuzz_targets() {
+  static const std::map<std::string, void (*)(std::string_view)> targets{
+      {"masks", read_masks},
+      {"launchers", read_launcher},
+      {"cpus", read_cpus},
+      {"kernel", read_kernel_text},
+      {"records", read_records}};
+  return targets;
+}
+
+}  // namespace gpuseat::testing

@@ -1,0 +1,26 @@
+#include <nccl.h>
+
+#include "bench/reduction.hpp"
+
+#include "bench/nccl_api.hpp"
+#include "same.hpp"
+
+namespace gpuseat {
+
+SAME_CALL(nccl::version, ncclGetVersion);
+SAME_CALL(nccl::unique_id, ncclGetUniqueId);
+SAME_CALL(nccl::join_ranks, ncclCommInitRank);
+SAME_CALL(nccl::all_reduce, ncclAllReduce);
+static_assert(static_cast<int>(bench::Element::int8) == ncclInt8);
+static_assert(static_cast<int>(bench::Element::uint64) == ncclUint64);
+static_assert(static_cast<int>(bench::Element::half) == ncclHalf);
+static_assert(static_cast<int>(bench::Element::single) == ncclFloat);
+static_assert(static_cast<int>(bench::Element::twice) == ncclDouble);
+static_assert(static_cast<int>(bench::Element::bfloat16) == ncclBfloat16);
+static_assert(static_cast<int>(bench::Operation::sum) == ncclSum);
+static_assert(static_cast<int>(bench::Operation::prod) == ncclProd);
+static_assert(static_cast<int>(bench::Operation::max) == ncclMax);
+static_assert(static_cast<int>(bench::Operation::min) == ncclMin);
+static_assert(static_cast<int>(bench::Operation::avg) == ncclAvg);
+
+}  // namespace gpuseat

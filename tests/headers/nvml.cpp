@@ -1,0 +1,33 @@
+#include <nvml.h>
+
+#include "same.hpp"
+#include "vendor/nvidia/nvml_api.hpp"
+
+namespace gpuseat {
+
+SAME_CALL(nvml::init, nvmlInit_v2);
+SAME_CALL(nvml::driver_version, nvmlSystemGetDriverVersion);
+SAME_CALL(nvml::device_count, nvmlDeviceGetCount_v2);
+SAME_CALL(nvml::device_at, nvmlDeviceGetHandleByIndex_v2);
+SAME_CALL(nvml::pci_info, nvmlDeviceGetPciInfo_v3);
+SAME_CALL(nvml::name, nvmlDeviceGetName);
+SAME_CALL(nvml::uuid, nvmlDeviceGetUUID);
+SAME_CALL(nvml::serial, nvmlDeviceGetSerial);
+SAME_CALL(nvml::memory, nvmlDeviceGetMemoryInfo);
+SAME_CALL(nvml::compute_mode, nvmlDeviceGetComputeMode);
+SAME_CALL(nvml::mig_mode, nvmlDeviceGetMigMode);
+SAME_CALL(nvml::mig_slots, nvmlDeviceGetMaxMigDeviceCount);
+SAME_CALL(nvml::mig_at, nvmlDeviceGetMigDeviceHandleByIndex);
+SAME_CALL(nvml::gpu_instance, nvmlDeviceGetGpuInstanceId);
+SAME_CALL(nvml::compute_instance, nvmlDeviceGetComputeInstanceId);
+SAME_CALL(nvml::processes, nvmlDeviceGetComputeRunningProcesses_v3);
+SAME_FIELD(nvml::PciInfo, address, nvmlPciInfo_t, busId);
+SAME_FIELD(nvml::Memory, total, nvmlMemory_t, total);
+SAME_FIELD(nvml::ProcessInfo, memory, nvmlProcessInfo_t, usedGpuMemory);
+static_assert(nvml::no_permission == NVML_ERROR_NO_PERMISSION);
+static_assert(nvml::gpu_is_lost == NVML_ERROR_GPU_IS_LOST);
+static_assert(nvml::version_mismatch == NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+static_assert(nvml::compute_mode_prohibited == NVML_COMPUTEMODE_PROHIBITED);
+static_assert(nvml::compute_mode_exclusive_process == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+
+}  // namespace gpuseat

@@ -1,0 +1,64 @@
+// Takes a seat through the library, and prints it as one line of JSON. With WITH_MPI the ranks
+// talk. Usage: seat [bind] [twice] [gather]
+#include <sched.h>
+
+#include <cstdio>
+#include <set>
+#include <sstream>
+
+#include <gpuseat/gpuseat.hpp>
+#ifdef WITH_MPI
+#include <gpuseat/mpi.hpp>
+#endif
+
+namespace {
+
+std::string seat_fields(const std::set<std::string>& words) {
+  gpuseat::SeatOptions options;
+  if (words.count("bind") > 0) options.bind = gpuseat::Bind::cpu;
+  std::ostringstream out;
+#ifdef WITH_MPI
+  const gpuseat::Seat seat = gpuseat::take_seat(MPI_COMM_WORLD, options);
+  out << R"("records":[)";
+  const char* comma = "";
+  for (const std::string& record : words.count("gather") > 0
+                                       ? gpuseat::gather_records(MPI_COMM_WORLD)
+                                       : std::vector<std::string>{}) {
+    out << comma;
+    for (const char letter : record) out << (letter == '\n' ? ' ' : letter);
+    comma = ",";
+  }
+  out << "],";
+#else
+  if (words.count("twice") > 0) gpuseat::take_seat(options);
+  const gpuseat::Seat seat = gpuseat::take_seat(options);
+#endif
+  out << R"("seat":")" << seat.local_rank << '/' << seat.local_size.value_or(0) << R"(","device":)"
+      << seat.device << R"(,"gpus":[)";
+  for (const gpuseat::Gpu& gpu : seat.gpus)
+    out << (&gpu == seat.gpus.data() ? "\"" : ",\"") << gpu.pci << '"';
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  out << R"(],"cpus":")" << seat.cpus.to_string() << R"(","bound":)" << CPU_COUNT(&cpus);
+  return out.str();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  int rank = 0;
+#ifdef WITH_MPI
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+#endif
+  std::string fields;
+  try {
+    fields = seat_fields({argv + 1, argv + argc});
+  } catch (const gpuseat::Error& error) {
+    fields = R"("error":")" + error.code() + R"(","message":")" + error.finding().message + '"';
+  }
+  std::fputs((R"({"rank":)" + std::to_string(rank) + "," + fields + "}\n").c_str(), stdout);
+#ifdef WITH_MPI
+  MPI_Finalize();
+#endif
+}

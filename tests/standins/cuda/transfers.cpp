@@ -1,0 +1,40 @@
+// A stand-in for libcuda's contexts, memory and copies. A context is its device's record.
+#include "../memory.hpp"
+#include "devices.hpp"
+
+using standin::Memory;
+using standin::memory;
+using standin::Record;
+
+extern "C" {
+
+int cuDevicePrimaryCtxRetain(const Record** context, int device) {
+  *context = &visible_devices().at(device);
+  return 0;
+}
+int cuCtxSetCurrent(const Record* context) { return memory().select(*context); }
+int cuCtxEnablePeerAccess(const Record* peer, unsigned /*flags*/) {
+  return memory().enable_peer(*peer);
+}
+int cuDeviceCanAccessPeer(int* possible, int device, int peer) {
+  *possible =
+      visible_devices().at(device)["island"] == visible_devices().at(peer)["island"] ? 1 : 0;
+  return 0;
+}
+int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
+  return Memory::free_bytes(free, total);
+}
+int cuMemAlloc_v2(void** start, std::size_t size) { return memory().allocate(start, size); }
+int cuMemFree_v2(void* start) { return memory().release(start); }
+int cuMemHostRegister_v2(void* /*start*/, std::size_t /*size*/, unsigned /*flags*/) { return 0; }
+int cuMemcpyAsync(void* to, const void* from, std::size_t size, void* stream) {
+  return memory().copy(to, from, size, stream);
+}
+int cuStreamCreate(void** stream, unsigned /*flags*/) { return memory().new_clock(stream); }
+int cuStreamSynchronize(void* /*stream*/) { return 0; }
+int cuEventCreate(void** event, unsigned /*flags*/) { return memory().new_clock(event); }
+int cuEventRecord(void* event, void* stream) { return Memory::record(event, stream); }
+int cuEventElapsedTime(float* milliseconds, void* start, void* end) {
+  return Memory::elapsed(milliseconds, start, end);
+}
+}

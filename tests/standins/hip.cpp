@@ -1,0 +1,54 @@
+// A stand-in for HIP, since the real one can copy nothing on the simulated kernel.
+#include "memory.hpp"
+
+using standin::Memory;
+using standin::memory;
+using standin::Record;
+
+namespace {
+
+std::vector<Record> devices() {
+  auto all = standin::records("amd");
+  if (std::getenv("ROCR_VISIBLE_DEVICES") == nullptr) return all;
+  std::vector<Record> shown;
+  for (const std::string& entry : standin::pieces(standin::variable("ROCR_VISIBLE_DEVICES"), ','))
+    shown.push_back(all.at(std::stoul(entry)));
+  return shown;
+}
+
+}  // namespace
+
+extern "C" {
+
+int hipGetDeviceCount(int* count) {
+  *count = static_cast<int>(devices().size());
+  return 0;
+}
+int hipDeviceGetPCIBusId(char* pci, int size, int device) {
+  return standin::give(devices().at(device)["pci"], pci, size);
+}
+int hipSetDevice(int device) { return memory().select(devices().at(device)); }
+int hipDeviceEnablePeerAccess(int peer, unsigned /*flags*/) {
+  return memory().enable_peer(devices().at(peer));
+}
+int hipDeviceCanAccessPeer(int* possible, int /*device*/, int /*peer*/) {
+  *possible = 1;
+  return 0;
+}
+int hipMemGetInfo(std::size_t* free, std::size_t* total) { return Memory::free_bytes(free, total); }
+int hipMalloc(void** start, std::size_t size) { return memory().allocate(start, size); }
+int hipFree(void* start) { return memory().release(start); }
+int hipHostRegister(void* /*start*/, std::size_t /*size*/, unsigned /*flags*/) { return 0; }
+int hipMemcpyAsync(void* to, const void* from, std::size_t size, int /*kind*/, void* stream) {
+  return memory().copy(to, from, size, stream);
+}
+int hipStreamCreateWithFlags(void** stream, unsigned /*flags*/) {
+  return memory().new_clock(stream);
+}
+int hipStreamSynchronize(void* /*stream*/) { return 0; }
+int hipEventCreateWithFlags(void** event, unsigned /*flags*/) { return memory().new_clock(event); }
+int hipEventRecord(void* event, void* stream) { return Memory::record(event, stream); }
+int hipEventElapsedTime(float* milliseconds, void* start, void* end) {
+  return Memory::elapsed(milliseconds, start, end);
+}
+}

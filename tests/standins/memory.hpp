@@ -1,0 +1,97 @@
+// Device memory and copies, for the stand-ins of CUDA and HIP. Bytes really move. Time is a clock
+// of the stand-in's own, which each copy advances at the speed that the test chose.
+#pragma once
+
+#include <cstring>
+#include <deque>
+
+#include "spec.hpp"
+
+namespace standin {
+
+enum Code { out_of_memory = 2, unavailable = 46, no_peer_access = 217 };
+
+class Memory {
+ public:
+  int select(const Record& gpu) {
+    current_ = gpu;
+    return gpu["fault"] == "busy" ? unavailable : 0;
+  }
+
+  static int free_bytes(std::size_t* free, std::size_t* total) {
+    *free = *total = capacity;
+    return 0;
+  }
+  int allocate(void** start, std::size_t size) {
+    if (size > capacity || current_["fault"] == "full") return out_of_memory;
+    *start = std::calloc(size, 1);
+    blocks_[static_cast<const char*>(*start)] = {size, current_};
+    return 0;
+  }
+  int release(void* start) {
+    blocks_.erase(static_cast<const char*>(start));
+    std::free(start);
+    return 0;
+  }
+
+  int copy(void* to, const void* from, std::size_t size, void* stream) {
+    const Record* source = owner(from);
+    const Record* target = owner(to);
+    const Record& gpu = target != nullptr ? *target : current_;
+    const bool over_pcie = source == nullptr || target == nullptr;
+    const bool within = !over_pcie && (*source)["pci"] == (*target)["pci"];
+    if (!over_pcie && !within && !peers_[(*source)["pci"] + (*target)["pci"]])
+      return no_peer_access;
+    while (gpu["fault"] == "stall") ::pause();
+    if (gpu["drop"] != (over_pcie ? "host" : within ? "device" : "peer"))
+      std::memmove(to, from, size);
+    if (gpu["fault"] == "corrupt" && target != nullptr) static_cast<char*>(to)[size / 2] ^= 4;
+    const double gb_per_s = over_pcie
+                                ? std::stod(gpu["link_speed"].empty() ? "50" : gpu["link_speed"])
+                            : within ? 2000
+                                     : 300;
+    *static_cast<double*>(stream) += static_cast<double>(size) / gb_per_s / 1e6;
+    return 0;
+  }
+  int enable_peer(const Record& peer) {
+    peers_[current_["pci"] + peer["pci"]] = true;
+    return 0;
+  }
+
+  /// A stream or an event: a time in milliseconds.
+  int new_clock(void** clock) {
+    *clock = &clocks_.emplace_back();
+    return 0;
+  }
+  static int record(void* event, void* stream) {
+    *static_cast<double*>(event) = *static_cast<double*>(stream);
+    return 0;
+  }
+  static int elapsed(float* milliseconds, void* start, void* end) {
+    *milliseconds = static_cast<float>(*static_cast<double*>(end) - *static_cast<double*>(start));
+    return 0;
+  }
+
+ private:
+  static constexpr std::size_t capacity = std::size_t{1} << 28U;
+
+  /// Null for host memory.
+  const Record* owner(const void* address) const {
+    auto block = blocks_.upper_bound(static_cast<const char*>(address));
+    if (block == blocks_.begin()) return nullptr;
+    --block;
+    return address < block->first + block->second.first ? &block->second.second : nullptr;
+  }
+
+  Record current_;
+  std::map<const char*, std::pair<std::size_t, Record>> blocks_;
+  std::map<std::string, bool> peers_;
+  std::deque<double> clocks_;
+};
+
+inline Memory& memory() {
+  static Memory instance;
+  return instance;
+}
+
+}  // namespace standin

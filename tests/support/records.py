@@ -1,0 +1,87 @@
+"""Records of made-up jobs, for the tests and the audit benchmark."""
+
+import json
+
+
+def make_gpu(host, number):
+    pci = f"0000:{0x18 + 0x18 * number:02x}:00.0"
+    return {
+        "id": f"nvidia:{pci}",
+        "vendor": "nvidia",
+        "index": number,
+        "ordinal": None,
+        "pci": pci,
+        "partition": None,
+        "name": "Example 80GB",
+        "uuid": f"GPU-{host:08x}-0000-4000-8000-{number:012x}",
+        "serial": f"16{host:09}{number:02}",
+        "memory_bytes": 80 << 30,
+        "numa": number // 4,
+        "near_cpus": ["0-31", "32-63"][number // 4],
+        "nic": f"mlx5_{number // 2}",
+        "link_width": 16,
+        "max_link_width": 16,
+        "hidden_by": None,
+    }
+
+
+def make_record(rank, size, *, gpu=None, speed=None):
+    """As `gpuseat run --record` writes it on nodes of eight GPUs. `gpu` puts it on another's."""
+    host, local = divmod(rank, 8)
+    granted = [make_gpu(host, number) for number in range(8)]
+    own = [{**granted[local if gpu is None else gpu], "ordinal": 0}]
+    cpus = f"{8 * local}-{8 * local + 7}"
+    env = {
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "CUDA_VISIBLE_DEVICES": str(own[0]["index"]),
+        "GPUSEAT_SEAT": f"{local}/8",
+        "SLURM_JOB_ID": "4711",
+        "SLURM_PROCID": str(rank),
+        "SLURM_LOCALID": str(local),
+        "SLURM_GPUS_ON_NODE": "8",
+    }
+    result = {
+        "test": "host_to_device",
+        "gpus": own,
+        "bytes": 64 << 20,
+        "gb_per_s": speed,
+        "verified": True,
+        "link": own[0]["pci"],
+    }
+    return {
+        "schema": 1,
+        "job": "4711",
+        "step": "0",
+        "launch": "900@1",
+        "launcher": "slurm",
+        "rank": rank,
+        "size": size,
+        "local_rank": local,
+        "local_size": 8,
+        "host": f"node{host:05}",
+        "pid": 1000 + local,
+        "program": "app",
+        "time": 1_798_000_000_000,
+        "seated": True,
+        "gpus": own,
+        "visible": own,
+        "granted": granted,
+        "driver_version": "580.65.06",
+        "cpus": cpus,
+        "cores": cpus,
+        "env": env,
+        "results": [result] if speed else [],
+        "findings": [],
+    }
+
+
+def write_records(folder, records):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, record in enumerate(records, len(list(folder.iterdir()))):
+        (folder / f"{number:06}.json").write_text(json.dumps(record, indent=2))
+    return folder
+
+
+def read_records(folder):
+    records = [json.loads(file.read_text()) for file in folder.iterdir()]
+    return sorted(records, key=lambda record: (record["rank"] or 0, record["local_rank"]))

@@ -1,0 +1,180 @@
+"""The library in applications, alone and over real MPI."""
+
+import re
+import shutil
+
+import pytest
+from support.launch import mpiexec, on_two_hosts, program, with_slurm
+from support.node import EXCLUSIVE, rank_of, slurm_task
+from support.program import (
+    BUILD,
+    GPUSEAT,
+    SANITIZE,
+    SOURCE,
+    column,
+    compile_with,
+    cpu_set,
+    execute,
+    need,
+)
+
+SEAT = BUILD / "bin/seat"
+RANK = "rank=$OMPI_COMM_WORLD_RANK$PMI_RANK"
+
+
+@pytest.fixture(scope="session")
+def mpi_seat(mpi, tmp_path_factory):
+    built = tmp_path_factory.mktemp(mpi) / "seat"
+    compile_with(
+        program(f"mpicxx.{mpi}"),
+        "-std=c++17",
+        *SANITIZE,
+        "-DWITH_MPI",
+        f"-I{SOURCE}/include",
+        SOURCE / "tests/programs/seat.cpp",
+        f"-L{BUILD}/lib",
+        f"-Wl,-rpath,{BUILD}/lib",
+        "-lgpuseat",
+        "-o",
+        built,
+    )
+    return built
+
+
+def with_masks(masks, *command):
+    """Starts each rank under its own CUDA_VISIBLE_DEVICES."""
+    return [
+        "bash",
+        "-c",
+        f'{RANK}; masks=({masks}); CUDA_VISIBLE_DEVICES=${{masks[rank]}} exec "$@"',
+        "bash",
+        *command,
+    ]
+
+
+def test_every_call_is_thread_safe(here):
+    done = execute(BUILD / "bin/thread_test", env=here.add_nvidias(8).env)
+    assert (done.status, done.err) == (0, "")
+
+
+def test_a_seat_binds_only_on_request_and_the_same_each_time(crossed, cores):
+    env = crossed.env | slurm_task(0, 2)
+    assert execute(SEAT, env=env).json["bound"] > 1
+    for words in [["bind"], ["bind", "twice"]]:
+        seat = execute(SEAT, *words, env=env).json
+        assert (seat["bound"], cpu_set(seat["cpus"])) == (1, {cores[1]})
+
+
+@pytest.mark.parametrize(
+    ("flags", "env"),
+    [([], slurm_task(1, 2)), (rank_of(1, 2), {}), (rank_of(1, 2), {"PMI_RANK": "5"})],
+)
+@pytest.mark.parametrize(
+    ("expose", "device", "gpus"), [("own", 0, [2, 3]), ("first", 0, [2, 3]), ("all", 1, [1])]
+)
+def test_under_run_the_seat_is_the_one_already_taken(four, flags, env, expose, device, gpus):
+    seat = four("run", *flags, "--expose", expose, SEAT, "bind", env=env).json
+    assert (seat["seat"], seat["device"], seat["gpus"]) == ("1/2", device, four.pci(*gpus))
+
+
+def test_scenario_27_inner_workers_divide_the_outer_seat(four):
+    workers = 'for rank in 0 1; do LOCAL_RANK=$rank LOCAL_WORLD_SIZE=2 "$0" | sed "s/:0,/:$((2 * SLURM_PROCID + rank)),/"; done'
+    ranks = execute(
+        *with_slurm(),
+        "srun",
+        "-N1",
+        "-n2",
+        "--gres=gpu:4",
+        GPUSEAT,
+        "run",
+        "sh",
+        "-c",
+        workers,
+        SEAT,
+        env=four.env,
+    ).ranks
+    assert column(ranks, "gpus") == [four.pci(gpu) for gpu in range(4)]
+    assert column(ranks, "device") == [0, 1, 0, 1]
+
+
+def test_a_seat_is_never_a_gpu_that_the_process_cant_see(here):
+    here.add_amd(0xC1)
+    here.add_amd(0xC6)
+    env = here.env | slurm_task(ROCR_VISIBLE_DEVICES="1", CUDA_VISIBLE_DEVICES="1")
+    assert execute(SEAT, env=env).json["error"] == "masks-stacked"
+
+
+def test_two_hosts_with_uneven_rank_counts(four, mpi, mpi_seat):
+    ranks = execute(*on_two_hosts(mpi, 4, 2), mpi_seat, "gather", env=four.env).ranks
+    assert column(ranks, "seat") == ["0/4", "1/4", "2/4", "3/4", "0/2", "1/2"]
+    assert column(ranks, "device") == [0, 1, 2, 3, 0, 2]
+    records = ranks[0]["records"]
+    assert column(records, "host") == ["left"] * 4 + ["right"] * 2
+    assert [column(record["gpus"], "pci") for record in records] == column(ranks, "gpus")
+    assert ranks[1]["records"] == []
+
+
+@pytest.mark.parametrize(
+    ("masks", "gpus", "devices"),
+    [
+        ("3 2 1 0", [3, 2, 1, 0], [0, 0, 0, 0]),
+        ("0,1 2,3 0,1 2,3", [0, 2, 1, 3], [0, 0, 1, 1]),
+        ("0,1,2,3 1,2,3,0 2,3,0,1 3,0,1,2", [0, 1, 2, 3], [0, 0, 0, 0]),
+        ("0,1,2,3 0,1,2 0,1 0", [3, 2, 1, 0], [3, 2, 1, 0]),
+    ],
+)
+def test_gpus_are_compared_by_identity(four, mpi, mpi_seat, masks, gpus, devices):
+    ranks = execute(
+        *mpiexec(mpi, "-n", 4, crowded=True), *with_masks(masks, mpi_seat), env=four.env
+    ).ranks
+    assert (column(ranks, "gpus"), column(ranks, "device")) == (
+        [four.pci(gpu) for gpu in gpus],
+        devices,
+    )
+
+
+def test_ranks_that_talk_bind_near_their_gpus(crossed, cores, mpi, mpi_seat):
+    ranks = execute(
+        *mpiexec(mpi, "-n", 2), *with_masks("0 1", mpi_seat, "bind"), env=crossed.env
+    ).ranks
+    assert [(cpu_set(rank["cpus"]), rank["bound"]) for rank in ranks] == [
+        ({cores[1]}, 1),
+        ({cores[0]}, 1),
+    ]
+
+
+def test_one_ranks_failure_is_every_ranks(four, mpi, mpi_seat):
+    ranks = execute(*on_two_hosts(mpi, 2, 1), *with_masks("0 1 9", mpi_seat), env=four.env).ranks
+    assert column(ranks, "error") == ["mask-empty"] * 3
+    assert all(rank["message"].startswith("Rank 2: ") for rank in ranks)
+    four.gpus[0]["compute_mode"] = EXCLUSIVE
+    ranks = execute(*on_two_hosts(mpi, 2, 1), *with_masks("0 0 1", mpi_seat), env=four.env).ranks
+    assert column(ranks, "error") == ["exclusive-gpu"] * 3
+
+
+def test_the_headers_are_clean_under_nvcc(tmp_path):
+    compile_with(
+        need(shutil.which("nvcc"), "nvcc"),
+        "-std=c++17",
+        "-x",
+        "cu",
+        "-Werror",
+        "all-warnings",
+        f"-I{SOURCE}/include",
+        "-c",
+        SOURCE / "tests/programs/seat.cpp",
+        "-o",
+        tmp_path / "seat.o",
+    )
+
+
+def test_decisions_touch_nothing_outside():
+    called = set(re.findall(r" U (\w+)", execute("nm", BUILD / "src/libgpuseat_pure.a").out))
+    assert "memcpy" in called
+    assert not [
+        name
+        for name in called
+        if re.fullmatch(
+            r"(secure_)?getenv|f?open(at|dir)?(64)?|dlopen|hwloc_.*|syscall|environ", name
+        )
+    ]

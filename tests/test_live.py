@@ -1,0 +1,118 @@
+"""audit --live, on ranks that real launchers started and that know nothing of gpuseat."""
+
+import contextlib
+import os
+import signal
+import subprocess
+
+from support.launch import mpiexec
+from support.node import KFD_NODES
+from support.program import BASE_ENV, GPUSEAT, column
+
+# Prints its rank, its pid and the number of the GPU that it would take as device 0.
+WAITING = [
+    "sh",
+    "-c",
+    "echo $OMPI_COMM_WORLD_RANK$PMI_RANK $$ ${CUDA_VISIBLE_DEVICES:-0}; exec sleep 600",
+]
+
+
+@contextlib.contextmanager
+def running(node, mpi, ranks, *wrapper, env=None):
+    command = [str(word) for word in [*mpiexec(mpi, "-n", ranks, crowded=True), *wrapper, *WAITING]]
+    with subprocess.Popen(
+        command,
+        env=BASE_ENV | node.env | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as job:
+        lines = sorted(job.stdout.readline().split() for _ in range(ranks))
+        try:
+            yield [(int(pid), int(mask[0])) for _, pid, mask in lines]
+        finally:
+            for _, pid, _ in lines:
+                os.kill(int(pid), signal.SIGKILL)
+
+
+def hold(node, pid, gpu, memory=1 << 30):
+    node.records.append(
+        {"kind": "context", "uuid": node.gpus[gpu]["uuid"], "pid": pid, "memory": memory}
+    )
+
+
+def live(node):
+    return node("audit", "--live", "--json")
+
+
+def test_scenario_12_every_rank_takes_device_0(four, mpi):
+    with running(four, mpi, 4) as ranks:
+        for pid, gpu in ranks:
+            hold(four, pid, gpu)
+        audited = live(four)
+    assert [(rank["rank"], rank["pid"]) for rank in audited.json["ranks"]] == list(
+        enumerate(pid for pid, _ in ranks)
+    )
+    assert (audited.status, audited.faults[:2]) == (1, ["shared-gpu", "idle-gpu"])
+    assert "ranks 0-3 share" in audited.finding("shared-gpu")["message"]
+
+
+def test_scenario_12_under_run_each_has_its_own(four, mpi):
+    with running(four, mpi, 4, GPUSEAT, "run") as ranks:
+        for pid, gpu in ranks:
+            hold(four, pid, gpu)
+        audited = live(four)
+    assert [column(rank["gpus"], "pci") for rank in audited.json["ranks"]] == [
+        four.pci(gpu) for gpu in range(4)
+    ]
+    assert set(audited.codes) <= {"shared-cores"}
+
+
+def test_a_context_on_anothers_gpu(here):
+    here.add_nvidias(2)
+    with running(here, "mpich", 2) as ((first, _), (second, _)):
+        for pid, gpu in [(first, 0), (second, 0), (second, 1)]:
+            hold(here, pid, gpu)
+        audited = live(here)
+    assert audited.faults == ["stray-context"]
+    assert (
+        f"rank 1 also holds a context on another rank's GPU: GPU {here.pci(0)[0]}"
+        in audited.finding("stray-context")["message"]
+    )
+
+
+def test_idleness_is_judged_within_each_jobs_grant(four):
+    with (
+        running(four, "mpich", 1, env={"CUDA_VISIBLE_DEVICES": "0"}) as ((tidy, _),),
+        running(four, "mpich", 2, env={"CUDA_VISIBLE_DEVICES": "1,2"}) as crowd,
+    ):
+        for pid, gpu in [(tidy, 0), *crowd]:
+            hold(four, pid, gpu)
+        audited = live(four)
+    assert audited.faults == ["shared-gpu", "idle-gpu"]
+    assert audited.finding("idle-gpu")["message"].endswith(
+        f"1 of the job's 2 GPUs: {four.pci(2)[0]}."
+    )
+
+
+def test_kfds_process_list(here):
+    here.add_amd(0xC1)
+    here.add_amd(0x45)
+    with running(here, "mpich", 2) as ranks:
+        for pid, _ in ranks:
+            here.write(f"{KFD_NODES}/../../proc/{pid}", vram_1128=0, vram_1129=4096)
+        audited = live(here)
+    assert [column(rank["gpus"], "pci") for rank in audited.json["ranks"]] == [["0000:45:00.0"]] * 2
+    assert audited.faults == ["shared-gpu", "idle-gpu"]
+
+
+def test_what_could_not_be_seen_is_said(four):
+    hold(four, 4_194_305, 0)
+    assert "process 4194305" in live(four).finding("not-seen")["evidence"]
+    four.settings["nvml"] = 9
+    assert f"the processes on GPU {four.pci(3)[0]}" in live(four).finding("not-seen")["evidence"]
+
+
+def test_an_idle_node(four):
+    done = four("audit", "--live")
+    assert (done.status, done.out) == (0, "No process was found on a GPU.\n")

@@ -1,0 +1,25 @@
+// Replays the fuzzers' seeds, and the inputs with which they found faults.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "../fuzz/targets.hpp"
+#include "host/files.hpp"
+
+namespace gpuseat::testing {
+namespace {
+
+TEST(Corpus, KeepsEveryTargetsPromises) {
+  for (const auto& [name, target] : fuzz_targets()) {
+    int inputs = 0;
+    for (const auto& file : std::filesystem::directory_iterator(CORPUS "/" + name)) {
+      SCOPED_TRACE(file.path());
+      EXPECT_NO_THROW(target(Files().read(file.path()).text));
+      ++inputs;
+    }
+    EXPECT_GT(inputs, 0);
+  }
+}
+
+}  // namespace
+}  // namespace gpuseat::testing

@@ -1,0 +1,85 @@
+// The C++ and C APIs, on the example machines. tests/test_library.py has those that need a node.
+#include <gpuseat/gpuseat.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include <gpuseat/gpuseat.hpp>
+
+namespace {
+
+class Library : public ::testing::Test {
+ protected:
+  Library() { options.machine = "example:workstation"; }
+  void TearDown() override {
+    for (const char* name : {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "GPUSEAT_SYSROOT"})
+      ::unsetenv(name);
+  }
+
+  template <typename Call>
+  static std::string error_of(Call call) {
+    try {
+      call();
+    } catch (const gpuseat::Error& error) {
+      return error.code();
+    }
+    return "no error";
+  }
+
+  gpuseat::SeatOptions options;
+};
+
+TEST_F(Library, FindsAGpuByAnyName) {
+  const auto found = gpuseat::discover(options);
+  const gpuseat::Gpu none;
+  EXPECT_EQ(found.by_ordinal(0).value_or(none).serial, "EXAMPLE001");
+  EXPECT_EQ(found.by_index(0).value_or(none).ordinal, 2);
+  EXPECT_EQ(found.by_pci("00000000:41:00.0").value_or(none).index, 2);
+  EXPECT_EQ(found.by_uuid("21E8A3B1-0000-4000-8000-000000000021").value_or(none).index, 1);
+  EXPECT_FALSE(found.by_ordinal(3) || found.by_uuid("") || found.by_pci("nonsense"));
+}
+
+TEST_F(Library, NoneIsAnAnswerAndBrokenIsAnError) {
+  ::setenv("CUDA_VISIBLE_DEVICES", "", 1);
+  const auto count = gpuseat::device_count(options);
+  EXPECT_EQ(count, 0);
+  EXPECT_EQ(count.reason.value_or(gpuseat::Finding{}).code, "mask-empty");
+  EXPECT_EQ(error_of([&] { gpuseat::take_seat(options); }), "mask-empty");
+  ::setenv("CUDA_VISIBLE_DEVICES", "1,1", 1);
+  EXPECT_EQ(error_of([&] { gpuseat::device_count(options); }), "mask-duplicate");
+}
+
+TEST_F(Library, ChecksTheOrderStrictly) {
+  EXPECT_EQ(error_of([&] { gpuseat::check_order(options); }), "order-mismatch");
+  ::setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
+  EXPECT_EQ(error_of([&] { gpuseat::check_order(options); }), "no error");
+}
+
+TEST_F(Library, GivesTheOrdinalInThePresentViewAndExportsNothing) {
+  options.machine = "example:eight-gpu";
+  ::setenv("CUDA_VISIBLE_DEVICES", "6,3", 1);
+  const auto seat = gpuseat::take_seat(1, 2, options);
+  EXPECT_EQ(seat.device, 1);
+  EXPECT_EQ(seat.gpus.at(0).index, 3);
+  EXPECT_STREQ(std::getenv("CUDA_VISIBLE_DEVICES"), "6,3");
+  EXPECT_EQ(gpuseat::plan(2, options).seats.at(1).env.at("CUDA_VISIBLE_DEVICES"), "3");
+  EXPECT_EQ(error_of([&] { gpuseat::take_seat(2, 2, options); }), "bad-rank");
+}
+
+TEST_F(Library, ExplainsNativeErrors) {
+  EXPECT_EQ(gpuseat::explain_error(gpuseat::Runtime::hip, 100).code, "no-device");
+}
+
+TEST_F(Library, LetsNoExceptionIntoC) {
+  ::setenv("GPUSEAT_SYSROOT", "/no/such/node", 1);
+  int number = 7;
+  EXPECT_EQ(gpuseat_device_count(&number), GPUSEAT_OK);
+  EXPECT_EQ(number, 0);
+  EXPECT_STREQ(gpuseat_last_code(), "no-driver");
+  EXPECT_EQ(gpuseat_take_seat(0, 1, GPUSEAT_BIND_NONE, &number), GPUSEAT_NO_GPU);
+  EXPECT_EQ(gpuseat_take_seat(5, 1, GPUSEAT_BIND_NONE, &number), GPUSEAT_BAD_ARGUMENT);
+  EXPECT_EQ(gpuseat_device_count(nullptr), GPUSEAT_BAD_ARGUMENT);
+  EXPECT_EQ(gpuseat_write_record("/proc/nowhere"), GPUSEAT_FAILED);
+}
+
+}  // namespace
