@@ -5,9 +5,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/page.html)
 file(READ output/page.html page)
 file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 target_include_directories(gpuseat_pure PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-# Inlined, fmt is one library less for every rank to load; linked, it compiles faster.
-target_link_libraries(gpuseat_pure PUBLIC nlohmann_json::nlohmann_json
-  $<IF:$<BOOL:${GPUSEAT_UNITY}>,fmt::fmt-header-only,fmt::fmt>)
+target_sources(gpuseat_pure PRIVATE formatting.cpp)
+target_link_libraries(gpuseat_pure PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 
 # Reading the node, and acting on it.
 gpuseat_layer(gpuseat_system STATIC host vendor/nvidia vendor/amd vendor/intel node)

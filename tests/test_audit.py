@@ -84,7 +84,8 @@ def test_slurm_binds_every_rank_to_gpu_0(four, folder, gpus):
     ],
 )
 def test_faults_planted_under_mpi(crossed, cores, folder, mpi, wrapper, codes):
-    script = f'first={cores[0]} second={cores[1]} rank=$OMPI_COMM_WORLD_RANK$PMI_RANK; {wrapper} "$0" record "$1"'
+    script = f"""first={cores[0]} second={cores[1]} rank=$OMPI_COMM_WORLD_RANK$PMI_RANK
+        {wrapper} "$0" record "$1" """
     launch(crossed, *mpiexec(mpi, "-n", 2), "sh", "-c", script, GPUSEAT, folder)
     assert audit(folder).faults == codes
 

@@ -78,7 +78,9 @@ def test_under_run_the_seat_is_the_one_already_taken(four, flags, env, expose, d
 
 
 def test_scenario_27_inner_workers_divide_the_outer_seat(four):
-    workers = 'for rank in 0 1; do LOCAL_RANK=$rank LOCAL_WORLD_SIZE=2 "$0" | sed "s/:0,/:$((2 * SLURM_PROCID + rank)),/"; done'
+    workers = """for rank in 0 1; do
+        LOCAL_RANK=$rank LOCAL_WORLD_SIZE=2 "$0" | sed "s/:0,/:$((2 * SLURM_PROCID + rank)),/"
+    done"""
     ranks = execute(
         *with_slurm(),
         "srun",

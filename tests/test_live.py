@@ -32,7 +32,8 @@ def running(node, mpi, ranks, *wrapper, env=None):
             yield [(int(pid), int(mask[0])) for _, pid, mask in lines]
         finally:
             for _, pid, _ in lines:
-                os.kill(int(pid), signal.SIGKILL)
+                with contextlib.suppress(ProcessLookupError):  # the launcher ends the rest
+                    os.kill(int(pid), signal.SIGKILL)
 
 
 def hold(node, pid, gpu, memory=1 << 30):

@@ -1,6 +1,8 @@
 # Stand-ins for the vendors' libraries, under the real ones' names, in the build's standins/ folder.
+add_custom_target(standins)
 function(standin name)
   add_library(standin_${name} SHARED ${ARGN})
+  add_dependencies(standins standin_${name})
   target_compile_features(standin_${name} PRIVATE cxx_std_20)
   set_target_properties(standin_${name} PROPERTIES
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standins)

@@ -9,6 +9,7 @@ namespace {
 
 std::vector<Record> devices() {
   auto all = standin::records("amd");
+std::erase_if(all, [](const Record& gpu) { return !standin::can_open("/dev/kfd") || !standin::can_open("/dev/dri/renderD" + gpu["minor"]); });
   if (std::getenv("ROCR_VISIBLE_DEVICES") == nullptr) return all;
   std::vector<Record> shown;
   for (const std::string& entry : standin::pieces(standin::variable("ROCR_VISIBLE_DEVICES"), ','))
@@ -21,8 +22,9 @@ std::vector<Record> devices() {
 extern "C" {
 
 int hipGetDeviceCount(int* count) {
-  *count = static_cast<int>(devices().size());
-  return 0;
+  constexpr int no_device = 100;
+*count = static_cast<int>(devices().size());
+return *count > 0 ? 0 : no_device;
 }
 int hipDeviceGetPCIBusId(char* pci, int size, int device) {
   return standin::give(devices().at(device)["pci"], pci, size);

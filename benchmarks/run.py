@@ -1,0 +1,207 @@
+"""Speed and memory, each beside its peer. docs/performance.md has the method.
+
+Usage: run.py [NAME...]. Exits 1 if a target is missed. What this machine can't measure is skipped.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from support.browser import drawn
+from support.node import Node
+from support.program import BUILD, GPUSEAT
+from support.records import make_record, write_records
+from support.tree import regular_cpus
+
+COMMAND = shlex.quote(str(GPUSEAT))
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    target: float
+    at_least: bool = False
+
+    def met(self) -> bool:
+        return self.value >= self.target if self.at_least else self.value <= self.target
+
+
+def hyperfine(folder: Path, *words: str, env: dict[str, str] | None = None) -> list[dict[str, Any]]:
+    export = folder / "hyperfine.json"
+    subprocess.run(
+        ["hyperfine", "--style", "none", "--export-json", export, *words],
+        env={**os.environ, **(env or {})},
+        check=True,
+        stderr=subprocess.DEVNULL,
+    )
+    results: list[dict[str, Any]] = json.loads(export.read_text())["results"]
+    return results
+
+
+def peak_mib(*command: str | Path, env: dict[str, str] | None = None) -> float:
+    """By GNU time: a child of Python's would count Python's own memory."""
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *command],
+        env=env,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
+    )
+    return int(done.stderr.split()[-1]) / 1024
+
+
+def startup(folder: Path) -> Iterator[Figure]:
+    if not shutil.which("nvidia-smi"):
+        return
+    commands = ["run --local-rank 1 --local-size 2 -- true", "count"]
+    peer, *ours = hyperfine(
+        folder,
+        "-N",
+        "-w",
+        "5",
+        "-r",
+        "100",
+        "nvidia-smi -L",
+        *(f"{COMMAND} {each}" for each in commands),
+    )
+    for command, result in zip(commands, ours, strict=True):
+        yield Figure(
+            f"{command}: {result['median'] * 1e3:.1f} ms over nvidia-smi -L's {peer['median'] * 1e3:.1f}",
+            result["median"] / peer["median"],
+            0.2,
+        )
+
+
+def crowd(folder: Path) -> Iterator[Figure]:
+    node = Node(folder / "node", regular_cpus(packages=2, caches=12, cores=8)).add_nvidias(8)
+    # The node's CPUs are not this machine's, so the last step, the kernel's, may refuse them.
+    rank = f"{COMMAND} run --cpus 0-383 --local-size 128 --local-rank"
+    env = {
+        **node.env,
+        "LD_LIBRARY_PATH": str(BUILD.parent / "dev/standins"),
+        "HWLOC_FSROOT": str(node.root),
+        "HWLOC_PLUGINS_PATH": "",
+        "HWLOC_COMPONENTS": "linux,stop",
+    }
+    together = "for rank in $(seq 0 127); do {} & done; wait"
+    peak = peak_mib(*shlex.split(rank), "0", "true", env={**os.environ, **env})
+    subprocess.run([BUILD / "bin/hwloc_load"], env=env, check=True)
+    results = hyperfine(
+        folder,
+        "-w",
+        "1",
+        "-r",
+        "3",
+        together.format(f"{rank} $rank true"),
+        together.format(shlex.quote(str(BUILD / "bin/hwloc_load"))),
+        env=env,
+    )
+    ours, peer = (result["user"] + result["system"] for result in results)
+    yield Figure(f"128 ranks: {ours:.2f} s of CPU over hwloc's {peer:.2f}", ours / peer, 0.1)
+    yield Figure("MiB a rank, at the peak", peak, 16)
+
+
+def planning(_: Path) -> Iterator[Figure]:
+    table = subprocess.run(
+        [BUILD / "bin/planning"], capture_output=True, text=True, check=True
+    ).stdout
+    print(table.rsplit("\n", 2)[0])
+    yield Figure("time per rank and core, largest node over smallest", float(table.split()[-1]), 1)
+
+
+def audit(folder: Path) -> Iterator[Figure]:
+    commands = []
+    for size in [10_000, 100_000]:
+        records = write_records(
+            folder / str(size),
+            (make_record(rank, size, speed=48 + rank % 5) for rank in range(size)),
+        )
+        commands.append([str(GPUSEAT), "audit", str(records), "--html", str(folder / "page.html")])
+    peak = peak_mib(*commands[1])
+    small, large = (
+        result["median"]
+        for result in hyperfine(folder, "-N", "-r", "3", *map(shlex.join, commands))
+    )
+    yield Figure(f"100,000 records: {large:.1f} s over 10,000's {small:.2f}", large / small, 12)
+    yield Figure("MiB at the peak", peak, 512)
+    yield Figure("MB of HTML", (folder / "page.html").stat().st_size / 1e6, 20)
+    yield Figure(
+        "nodes that the page, in Chromium, says are alike",
+        12_500 * ("(12500 nodes alike)" in drawn(folder / "page.html")),
+        12_500,
+        True,
+    )
+
+
+def timed_json(*command: str | Path) -> tuple[float, Any]:
+    start = time.perf_counter()
+    text = subprocess.run(command, capture_output=True, check=True).stdout
+    return time.perf_counter() - start, json.loads(text)
+
+
+def copies(_: Path) -> Iterator[Figure]:
+    if not shutil.which("nvbandwidth"):
+        return
+    names = {
+        "host_to_device": "host_to_device_memcpy_ce",
+        "device_to_host": "device_to_host_memcpy_ce",
+        "on_device": "device_local_copy",
+    }
+    ours, theirs = [], []
+    for _round in range(10):
+        seconds, said = timed_json("nvbandwidth", "--json", "-t", *names.values())
+        cases = {case["name"]: case for case in said["nvbandwidth"]["testcases"]}
+        theirs.append(
+            {"s": seconds}
+            | {test: float(cases[name]["bandwidth_matrix"][0][0]) for test, name in names.items()}
+        )
+        seconds, said = timed_json(GPUSEAT, "bench", "copy", "--json")
+        ours.append(
+            {"s": seconds}
+            | {result["test"]: result["gb_per_s"] for result in reversed(said["results"])}
+        )
+    for test in [*names, "s"]:
+        peer = sorted(run[test] for run in theirs)
+        middle, median = statistics.median(peer), statistics.median(run[test] for run in ours)
+        beside = f"nvbandwidth's {peer[0]:.1f} to {peer[-1]:.1f}, median {middle:.1f}"
+        if test == "s":
+            yield Figure(f"{median:.2f} s over {beside}", median / middle, 0.5)
+        else:
+            yield Figure(
+                f"{test} GB/s, beside {beside}",
+                median,
+                0.98 * middle if test == "on_device" else peer[0],
+                True,
+            )
+
+
+def main() -> int:
+    missed = 0
+    for benchmark in [startup, crowd, planning, audit, copies]:
+        if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
+            continue
+        print(f"{benchmark.__name__}:", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            figures = list(benchmark(Path(folder)))
+        if not figures:
+            print("  skipped: it needs an NVIDIA GPU, and its peer on PATH")
+        for figure in figures:
+            missed += not figure.met()
+            target = f"{'>=' if figure.at_least else '<='} {figure.target:.5g}"
+            print(
+                f"  {'ok    ' if figure.met() else 'MISSED'} {figure.value:8.5g} {target:9} {figure.what}"
+            )
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

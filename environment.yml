@@ -1,0 +1,20 @@
+# All that is needed to build gpuseat without root:
+#   conda env create -f environment.yml && conda activate gpuseat
+#   make install PREFIX=$CONDA_PREFIX && pip install .
+name: gpuseat
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake>=3.24
+  - make
+  - ninja
+  - pkg-config
+  - libhwloc>=2.1,<3
+  - cli11
+  - fmt
+  - nlohmann_json
+  - python>=3.10
+  - pip

@@ -1,0 +1,25 @@
+"""These tests build what users install, so they take minutes: make test-packages."""
+
+import os
+
+import pytest
+from support.program import BASE_ENV, SOURCE, compile_with
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _settings_of_pip_and_the_compiler_cache():
+    BASE_ENV.update(
+        {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("GPUSEAT_", "CUDA_VISIBLE"))
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An install that has since been moved."""
+    first = tmp_path_factory.mktemp("install") / "first"
+    compile_with("cmake", "--install", SOURCE / "build/release", "--prefix", first)
+    return first.rename(first.with_name("moved"))

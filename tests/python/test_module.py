@@ -1,0 +1,123 @@
+"""The installed Python package. tests/packages runs these in a fresh venv."""
+
+import ast
+import os
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.node import slurm_task
+from support.program import execute, validator
+
+import gpuseat
+
+
+@pytest.fixture
+def enter(monkeypatch):
+    def set_variables(node, **more):
+        for name, value in (node.env | more).items():
+            monkeypatch.setenv(name, value)
+        return node
+
+    return set_variables
+
+
+def test_a_count_is_an_int_with_its_reason(four, enter):
+    enter(four, CUDA_VISIBLE_DEVICES="3,1")
+    assert gpuseat.device_count() == 2
+    enter(four, CUDA_VISIBLE_DEVICES="all")
+    count = gpuseat.device_count()
+    assert (count, count.status, count.reason.code) == (0, "no_device", "mask-empty")
+
+
+def test_errors_carry_code_and_fix_and_survive_pickling(four, enter):
+    enter(four, CUDA_VISIBLE_DEVICES="1,1")
+    with pytest.raises(gpuseat.Error, match="Fix: export CUDA_VISIBLE_DEVICES=1") as caught:
+        gpuseat.device_count()
+    assert pickle.loads(pickle.dumps(caught.value)).code == "mask-duplicate"
+
+
+def test_requiring_asks_the_runtime_in_a_child(four, enter):
+    enter(four)
+    assert gpuseat.require_gpus(4, "12.8") == 4
+    assert str(os.getpid()) != dict(four.started())["cuda"]
+    for arguments, code in [((5,), "too-few-gpus"), ((1, "14.0"), "driver-too-old")]:
+        with pytest.raises(gpuseat.Error) as caught:
+            gpuseat.require_gpus(*arguments)
+        assert caught.value.code == code
+
+
+def test_lookups_and_order(enter, four):
+    enter(four, CUDA_VISIBLE_DEVICES="2")
+    found = gpuseat.discover()
+    assert (
+        found.visible()
+        == [found.by_ordinal(0)]
+        == [found.by_index(2)]
+        == [found.by_uuid(four.gpus[2]["uuid"])]
+    )
+    assert (found.by_pci(four.gpus[2]["pci"]).serial, found.by_ordinal(1)) == (
+        four.gpus[2]["serial"],
+        None,
+    )
+    with pytest.raises(gpuseat.Error, match="PCI_BUS_ID"):
+        gpuseat.check_order(machine="example:workstation")
+    assert gpuseat.explain_error("cuda", 802).code == "fabric-not-ready"
+
+
+def test_a_plan():
+    seats = gpuseat.plan(
+        2, machine="example:eight-gpu", gpus_per_rank=1, cpus="0-3", policy="round-robin"
+    ).seats
+    assert [(seat.cpus, seat.env["CUDA_VISIBLE_DEVICES"]) for seat in seats] == [
+        ([0, 1], "0"),
+        ([2, 3], "1"),
+    ]
+
+
+def test_a_seat_and_its_record(four, enter, tmp_path):
+    enter(four, **slurm_task(3, 4))
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda rank: gpuseat.take_seat(rank, 4).device, range(4))) == [
+            0,
+            1,
+            2,
+            3,
+        ]
+    assert gpuseat.take_seat().device == 3
+    validator("record").validate(gpuseat.record())
+    assert gpuseat.record()["gpus"][0]["serial"] == four.gpus[3]["serial"]
+    assert Path(gpuseat.write_record(tmp_path / "records")).parent == tmp_path / "records"
+
+
+def test_bad_keywords():
+    for keywords in [{"machin": "x"}, {"bind": "cpu"}, {"deadline": "soon"}]:
+        with pytest.raises(TypeError):
+            gpuseat.discover(**keywords)
+    with pytest.raises(gpuseat.Error, match="nvidia, amd, intel"):
+        gpuseat.discover(vendor="arm")
+
+
+def test_scenario_21_no_runtime_starts_so_a_forked_child_can_use_it(four):
+    script = """
+import ctypes, gpuseat, os
+gpuseat.device_count(), gpuseat.require_gpus(), gpuseat.take_seat()
+maps = open("/proc/self/maps").read()
+assert "libcuda" not in maps and "libnvidia" not in maps and "hwloc" not in maps
+if os.fork() == 0:
+    os._exit(ctypes.CDLL("libcuda.so.1").cuInit(0))
+assert os.wait()[1] == 0"""
+    done = execute(sys.executable, "-c", script, env=four.env)
+    assert (done.status, done.err) == (0, "")
+
+
+def test_the_stub_names_what_the_module_has():
+    stub = ast.parse(Path(gpuseat.__file__).with_name("_core.pyi").read_text())
+    for item in (each for each in stub.body if isinstance(each, ast.ClassDef)):
+        declared = {
+            member.name if isinstance(member, ast.FunctionDef) else member.target.id
+            for member in item.body
+        }
+        assert declared == {name for name in dir(getattr(gpuseat, item.name)) if name[0] != "_"}
