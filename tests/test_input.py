@@ -131,8 +131,9 @@ def test_an_empty_environment():
 
 def test_closed_descriptors_stay_closed_and_stop_nothing(here):
     here.add_nvidias(2)
-    script = '"$0" run -v --ask always sh -c \'test ! -e /proc/$$/fd/2 && echo "$GPUSEAT_SEAT"\' 2>&- <&-'
-    assert execute("sh", "-c", script, GPUSEAT, env=here.env).out == "0/1\n"
+    program = 'test ! -e /proc/$$/fd/2 && echo "$GPUSEAT_SEAT"'
+    script = '"$0" run -v --ask always sh -c "$1" 2>&- <&-'
+    assert execute("sh", "-c", script, GPUSEAT, program, env=here.env).out == "0/1\n"
 
 
 def test_an_ordinary_user_with_nowhere_to_write(here):
