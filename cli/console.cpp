@@ -13,6 +13,8 @@ Terminal terminal_of(int descriptor, const Environment& environment) {
   Terminal terminal;
   winsize size{};
   if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0) return terminal;
+  // Open MPI gives each rank a terminal of no size, even where the job's output goes to a file.
+  if (size.ws_col == 0 && environment.has("OMPI_COMM_WORLD_RANK")) return terminal;
   constexpr std::size_t usual_width = 80;
   terminal.width =
       size.ws_col > 0 ? size.ws_col

@@ -7,7 +7,9 @@
 
 #include "check.hpp"
 
-__global__ void compute_gradient(float* gradient, int rank) { gradient[threadIdx.x] = static_cast<float>(threadIdx.x + rank); }
+__global__ void compute_gradient(float* gradient, int rank) {
+  gradient[threadIdx.x] = static_cast<float>(threadIdx.x + rank);
+}
 
 void average(const gpuseat::Seat& seat, int rank, int size) {
   constexpr int n = 1024;
@@ -20,7 +22,8 @@ void average(const gpuseat::Seat& seat, int rank, int size) {
   check(cudaMemcpy(gradient.data(), on_gpu, n * sizeof(float), cudaMemcpyDeviceToHost));
   MPI_Allreduce(MPI_IN_PLACE, gradient.data(), n, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
   for (int i = 0; i < n; ++i) {
-    if (std::abs(gradient[i] / size - (i + (size - 1) / 2.0)) > 1e-2) throw std::runtime_error("The average is wrong.");
+    if (std::abs(gradient[i] / size - (i + (size - 1) / 2.0)) > 1e-2)
+      throw std::runtime_error("The average is wrong.");
   }
   std::cout << "ok: rank " + std::to_string(rank) + " on serial " + seat.gpus[0].serial + "\n";
 }

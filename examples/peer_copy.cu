@@ -30,7 +30,8 @@ int main() try {
   check(cudaDeviceSynchronize());
   check(cudaMemcpy(received.data(), target, bytes, cudaMemcpyDeviceToHost));
   if (received != sent) throw std::runtime_error("The copy is wrong.");
-  std::cout << "ok: " << gpus[0].pci << " to " << gpus[1].pci << (direct != 0 ? ", direct\n" : ", through the host\n");
+  std::cout << "ok: " << gpus[0].pci << " to " << gpus[1].pci
+            << (direct != 0 ? ", direct\n" : ", through the host\n");
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -5,7 +5,8 @@
 
 int main() try {
   const gpuseat::Seat seat = gpuseat::take_seat();
-  std::cout << "local rank " << seat.local_rank << " selects device " << seat.device << " of " << gpuseat::device_count() << '\n';
+  std::cout << "local rank " << seat.local_rank << " selects device " << seat.device << " of "
+            << gpuseat::device_count() << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -10,7 +10,9 @@ using Number = unsigned long long;
 
 __global__ void add_up(Number first, Number end, Number* sum) {
   Number own = 0;
-  for (Number i = first + blockIdx.x * blockDim.x + threadIdx.x; i < end; i += gridDim.x * blockDim.x) own += i;
+  for (Number i = first + blockIdx.x * blockDim.x + threadIdx.x; i < end;
+       i += gridDim.x * blockDim.x)
+    own += i;
   atomicAdd(sum, own);
 }
 

@@ -23,7 +23,8 @@ int main() try {
   options.vendor = vendor;
   gpuseat::require_gpus(1, runtime_version, options);
   const gpuseat::Seat seat = gpuseat::take_seat(options);
-  if (const int code = set_device(seat.device); code != 0) throw gpuseat::Error(gpuseat::explain_error(runtime, code));
+  if (const int code = set_device(seat.device); code != 0)
+    throw gpuseat::Error(gpuseat::explain_error(runtime, code));
   std::cout << "ok: on " << seat.gpus[0].name << ", serial " << seat.gpus[0].serial << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -2,10 +2,9 @@
 
 import sys
 
+import gpuseat
 import torch
 import torch.distributed as dist
-
-import gpuseat
 
 try:
     gpuseat.require_gpus(1, torch.version.cuda)

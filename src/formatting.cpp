@@ -5,6 +5,7 @@
 
 namespace gpuseat {
 
-[[gnu::used]] std::string (*const compiled_format)(fmt::string_view, fmt::format_args) = &fmt::vformat;
+[[gnu::used]] std::string (*const compiled_format)(fmt::string_view,
+                                                   fmt::format_args) = &fmt::vformat;
 
 }  // namespace gpuseat

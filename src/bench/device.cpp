@@ -81,8 +81,10 @@ Buffer GpuRuntime::pinned_buffer(std::size_t size) const {
   constexpr unsigned out_of_memory = 2;
   const std::string action = fmt::format("pin {} of host memory", size_text(size));
   // The kernel may promise memory that it lacks, and then kill some process for it.
-if (size / static_cast<std::size_t>(::getpagesize()) > static_cast<std::size_t>(::get_phys_pages()) / 4) check(out_of_memory, action);
-void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (size / static_cast<std::size_t>(::getpagesize()) >
+      static_cast<std::size_t>(::get_phys_pages()) / 4)
+    check(out_of_memory, action);
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) check(out_of_memory, action);
   Buffer buffer{{static_cast<unsigned char*>(start),
                  [this, size](void* memory) {

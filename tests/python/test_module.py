@@ -7,11 +7,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import gpuseat
 import pytest
 from support.node import slurm_task
 from support.program import execute, validator
-
-import gpuseat
 
 
 @pytest.fixture

@@ -9,7 +9,9 @@ namespace {
 
 std::vector<Record> devices() {
   auto all = standin::records("amd");
-std::erase_if(all, [](const Record& gpu) { return !standin::can_open("/dev/kfd") || !standin::can_open("/dev/dri/renderD" + gpu["minor"]); });
+  std::erase_if(all, [](const Record& gpu) {
+    return !standin::can_open("/dev/kfd") || !standin::can_open("/dev/dri/renderD" + gpu["minor"]);
+  });
   if (std::getenv("ROCR_VISIBLE_DEVICES") == nullptr) return all;
   std::vector<Record> shown;
   for (const std::string& entry : standin::pieces(standin::variable("ROCR_VISIBLE_DEVICES"), ','))
@@ -23,8 +25,8 @@ extern "C" {
 
 int hipGetDeviceCount(int* count) {
   constexpr int no_device = 100;
-*count = static_cast<int>(devices().size());
-return *count > 0 ? 0 : no_device;
+  *count = static_cast<int>(devices().size());
+  return *count > 0 ? 0 : no_device;
 }
 int hipDeviceGetPCIBusId(char* pci, int size, int device) {
   return standin::give(devices().at(device)["pci"], pci, size);
