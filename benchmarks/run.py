@@ -74,11 +74,8 @@ def startup(folder: Path) -> Iterator[Figure]:
         *(f"{COMMAND} {each}" for each in commands),
     )
     for command, result in zip(commands, ours, strict=True):
-        yield Figure(
-            f"{command}: {result['median'] * 1e3:.1f} ms over nvidia-smi -L's {peer['median'] * 1e3:.1f}",
-            result["median"] / peer["median"],
-            0.2,
-        )
+        mine, theirs = result["median"] * 1e3, peer["median"] * 1e3
+        yield Figure(f"{command}: {mine:.1f} ms over nvidia-smi's {theirs:.1f}", mine / theirs, 0.2)
 
 
 def crowd(folder: Path) -> Iterator[Figure]:
@@ -197,9 +194,8 @@ def main() -> int:
         for figure in figures:
             missed += not figure.met()
             target = f"{'>=' if figure.at_least else '<='} {figure.target:.5g}"
-            print(
-                f"  {'ok    ' if figure.met() else 'MISSED'} {figure.value:8.5g} {target:9} {figure.what}"
-            )
+            verdict = "ok" if figure.met() else "MISSED"
+            print(f"  {verdict:6} {figure.value:8.5g} {target:9} {figure.what}")
     return int(missed > 0)
 
 

@@ -21,14 +21,15 @@ void describe_vendor(Machine& machine, const Files& files, const Helpers& helper
   }
 }
 
-void read_places(Machine& machine, const Files& files) {
+}  // namespace
+
+void read_places(Machine& machine, const Files& files, bool nics) {
   read_numa_nodes(files, machine);
   if (machine.cpus.empty()) machine.cpus = own_cpuset();  // a sandbox without /sys
   read_cores(files, machine.cpus, machine);
   for (Device& gpu : machine.gpus) read_place(files, machine, gpu);
+  if (nics) machine.nics = read_nics(files);
 }
-
-}  // namespace
 
 Machine read_gpus(const Files& files, const Environment& environment) {
   Machine machine;
@@ -48,8 +49,7 @@ void complete(Machine& machine, const Files& files, const Helpers& helpers, cons
     }
   }
   if (scope.evidence) add_evidence(machine, files, helpers.environment);
-  if (scope.places) read_places(machine, files);
-  if (scope.nics) machine.nics = read_nics(files);
+  if (scope.places) read_places(machine, files, scope.nics);
   for (Device& gpu : machine.gpus) {
     if (scope.details) read_link(files, gpu);
   }

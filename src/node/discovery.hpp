@@ -23,6 +23,7 @@ struct Scope {
 Machine read_gpus(const Files& files, const Environment& environment);
 /// Adds what the scope asks for, and what a vendor can't do without.
 void complete(Machine& machine, const Files& files, const Helpers& helpers, const Scope& scope);
+void read_places(Machine& machine, const Files& files, bool nics);
 void add_evidence(Machine& machine, const Files& files, const Environment& environment);
 
 }  // namespace gpuseat

@@ -89,17 +89,25 @@ Survey survey_present_view(const Caller& caller, const Options& options) {
 TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
                     Bind bind, Scope scope) {
   make_request(options, caller.environment, 1);  // bad options are refused even without a GPU
-  scope.places = true;
-  scope.nics = scope.nics || options.export_nic;
+  scope.places = false;
   scope.ask_for_mig = false;  // a seat is one slice, named by its UUID, which leaves CUDA no choice
   TakenSeat taken{take_survey(caller, options, scope), std::nullopt};
-  const Survey& survey = taken.survey;
+  Survey& survey = taken.survey;
+  const bool modes_to_read =
+      survey.machine.live() && !scope.details && !survey.view().grant.empty();
+
+  // The driver takes longer to answer than the cores take to read, so it is asked first.
+  AwaitYes shareable;
+  if (modes_to_read &&
+      seat_rank(survey, self.rank, self.process, options, false).needs_compute_modes) {
+    shareable = backend_of(survey.vendor).ask_if_shareable(caller.files(), granted_gpus(survey));
+  }
+  add_places(survey, caller.files(), scope.nics || options.export_nic);
   if (survey.view().grant.empty()) return taken;
 
   taken.seating = seat_in(survey, self, options, bind);
-  if (taken.seating->needs_compute_modes && survey.machine.live() && !scope.details &&
-      !backend_of(survey.vendor)
-           .surely_shareable(caller.files(), granted_gpus(survey), options.deadline / 10)) {
+  if (modes_to_read && taken.seating->needs_compute_modes &&
+      !(shareable && shareable(options.deadline / 10))) {
     scope.details = true;
     return find_seat(caller, self, options, bind, scope);
   }

@@ -110,6 +110,14 @@ Helpers helpers_for(const Caller& caller, const Options& options) {
   return {caller.helper, caller.environment, options.deadline};
 }
 
+void add_places(Survey& survey, const Files& files, bool nics) {
+  if (!survey.machine.live()) return;
+  read_places(survey.machine, files, nics);
+  Answers answers;
+  std::ranges::transform(survey.views, answers.begin(), &View::answer);
+  look(survey, answers);
+}
+
 Survey under_variables(Survey survey,
                        const std::map<std::string, std::optional<std::string>>& changes) {
   for (const auto& [name, value] : changes) survey.environment.set(name, value);
