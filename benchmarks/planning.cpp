@@ -1,6 +1,6 @@
 // How the time for a whole plan grows, beside ranks times cores.
 #include <algorithm>
-#include <chrono>
+#include <ctime>
 
 #include "placement/plan.hpp"
 #include "tests/unit/machines.hpp"
@@ -11,7 +11,7 @@ using namespace gpuseat;  // NOLINT(*-build-using-namespace)
 
 constexpr int threads_per_core = 2;
 
-/// The best of five. With `crowded`, all GPUs are near a quarter of the cores.
+/// CPU time, the best of five. With `crowded`, all GPUs are near a quarter of the cores.
 double milliseconds_for(int ranks, int cores, int gpus, bool crowded) {
   Machine machine = testing::make_cpus({2, gpus / 4, 2 * cores / gpus, threads_per_core});
   for (int gpu = 0; gpu < gpus; ++gpu) {
@@ -21,11 +21,10 @@ double milliseconds_for(int ranks, int cores, int gpus, bool crowded) {
   const Survey survey = testing::survey_of(machine, {});
   std::array<double, 5> times{};
   for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     const Plan plan =
         Layout(survey, granted_gpus(survey), {.ranks = ranks, .pool = machine.cpus}).plan();
-    time =
-        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    time = 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   }
   return std::ranges::min(times);
 }

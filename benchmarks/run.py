@@ -80,11 +80,12 @@ def startup(folder: Path) -> Iterator[Figure]:
 
 def crowd(folder: Path) -> Iterator[Figure]:
     node = Node(folder / "node", regular_cpus(packages=2, caches=12, cores=8)).add_nvidias(8)
-    # The node's CPUs are not this machine's, so the last step, the kernel's, may refuse them.
+    # The kernel refuses most ranks' CPUs, which this machine lacks. All else is done by then.
     rank = f"{COMMAND} run --cpus 0-383 --local-size 128 --local-rank"
     env = {
         **node.env,
-        "LD_LIBRARY_PATH": str(BUILD.parent / "dev/standins"),
+        **node.kernel_driver(),
+        "LD_PRELOAD": str(BUILD.parent / "dev/standins/libresource_manager.so"),
         "HWLOC_FSROOT": str(node.root),
         "HWLOC_PLUGINS_PATH": "",
         "HWLOC_COMPONENTS": "linux,stop",

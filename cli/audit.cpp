@@ -29,6 +29,7 @@ class AuditJobs : public Command {
     if (live_ != call.operands.empty())
       throw Error("bad-usage", "An audit is of a folder of records, or else --live.",
                   "Give one of the two.");
+    if (page_ == "-") throw bad_value("--html", page_, "Name a file.");
     if (csv_ && call.json)
       throw Error("bad-usage", "--csv and --json both want standard output.",
                   "Give one of the two.");

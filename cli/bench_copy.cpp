@@ -60,8 +60,10 @@ class BenchCopies : public Bench {
       Console::print(bench_document(record, measured.findings));
     } else {
       Console::print((peers_ ? peer_text : copy_text)(record, call.console.out()));
-      for (const Finding& finding : measured.findings)
-        call.console.tell(finding, fmt::format("gpuseat [{}]", escaped(record.host)));
+      for (const Finding& finding : measured.findings) {
+        if (finding.severity != Severity::note || record.local_rank == 0)
+          call.console.tell(finding, speaker_of(record));
+      }
     }
     return has_error(measured.findings) ? exit_status::finding : exit_status::fine;
   }

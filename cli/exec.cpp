@@ -20,11 +20,13 @@ int exec(Words words) {
 int exec_program(const Call& call) {
   const int error = exec(call.program);
   const bool absent = error == ENOENT || error == ENOTDIR;
+  const char* fix = "Check that it is a program, and executable (chmod +x).";
+  if (absent)
+    fix = contains(call.program.front(), "/") ? "Check that this node has it, and its interpreter."
+                                              : "Check its name, and PATH on this node.";
   call.console.tell(
       {"exec-failed", Severity::error,
-       fmt::format("{} can't be run: {}.", excerpt(call.program.front()), error_text(error)),
-       absent ? "Check its name and PATH on this node. A program in this folder needs ./ in front."
-              : "Check that it is a program, and executable (chmod +x)."});
+       fmt::format("{} can't be run: {}.", excerpt(call.program.front()), error_text(error)), fix});
   return absent ? exit_status::not_found : exit_status::not_executable;
 }
 

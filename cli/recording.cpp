@@ -4,6 +4,7 @@
 
 #include "cli/flags.hpp"
 #include "node/recording.hpp"
+#include "placement/exports.hpp"
 #include "placement/plan.hpp"
 
 namespace gpuseat::cli {
@@ -35,13 +36,18 @@ Record observe_seated(const Seated& seated, const RecordChoices& choices) {
   return record;
 }
 
+std::string speaker_of(const Record& record) {
+  return fmt::format("gpuseat [{} {}]", escaped(record.host),
+                     seat_name(record.local_rank.value_or(0), record.local_size));
+}
+
 void try_to_write(const Call& call, const std::string& folder, const Record& record) {
   try {
     save_record(folder, record);
   } catch (const Error& error) {
     Finding finding = error.finding();
     finding.severity = Severity::warning;
-    call.console.tell(finding, fmt::format("gpuseat [{}]", escaped(record.host)));
+    call.console.tell(finding, speaker_of(record));
   }
 }
 

@@ -22,6 +22,8 @@ Flags record_flags(RecordChoices& choices);
 
 /// The rank as it is after sitting down.
 Record observe_seated(const Seated& seated, const RecordChoices& choices);
+/// How a rank signs its lines on standard error.
+std::string speaker_of(const Record& record);
 /// A record that can't be written is reported, and stops nothing.
 void try_to_write(const Call& call, const std::string& folder, const Record& record);
 

@@ -19,7 +19,7 @@ target_link_libraries(thread_test PRIVATE gpuseat Threads::Threads)
 
 # As an application would build it.
 add_executable(seat programs/seat.cpp)
-set_target_properties(seat PROPERTIES CXX_STANDARD 17 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set_target_properties(seat PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_options(seat PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Werror)
 target_link_libraries(seat PRIVATE gpuseat::gpuseat)
 

@@ -148,6 +148,13 @@ def test_a_second_launch_does_not_fill_the_firsts_gap(folder):
     )
 
 
+def test_every_crowded_core_is_marked(folder):
+    records = [
+        {**record, "cpus": str(32 * (record["rank"] // 4)), "cores": None} for record in job(1)
+    ]
+    assert gpuseat("audit", write_records(folder, records), "--csv").out.count("shared-cores") == 8
+
+
 def test_only_the_fixed_keys_are_needed(folder):
     keys = [
         "job",

@@ -235,3 +235,22 @@ def test_gpuseat_itself_links_no_mpi_and_no_vendor_library():
     linked = execute("ldd", GPUSEAT).out
     assert "libc.so" in linked
     assert not [name for name in ["mpi", "cuda", "nvidia", "hip", "ccl"] if f"lib{name}" in linked]
+
+
+def test_the_audit_repeats_failures_and_blames_no_sound_card(four, tmp_path):
+    four.gpus[3]["drop"] = "peer"
+    four("bench", "peer", *SMALL, "--record", tmp_path / "peer")
+    audited = gpuseat("audit", tmp_path / "peer", "--json")
+    assert audited.codes == ["verify-failed"]
+    assert audited.finding("verify-failed")["message"].count(f"to GPU {four.pci(3)[0]}") == 4
+    four.gpus[3]["fault"] = "full"
+    four.gpus[2]["link_speed"] = 10
+    four("bench", "copy", *SMALL, "--record", tmp_path / "copy")
+    assert gpuseat("audit", tmp_path / "copy", "--json").codes == ["out-of-memory", "slow-gpu"]
+    rows = gpuseat("audit", tmp_path / "copy", "--csv").out.splitlines()[1:]
+    assert ["slow-gpu" in row for row in rows] == [False, False, True, False]
+
+
+def test_an_unwritable_output_is_refused_beforehand(four):
+    done = allreduce(four, 2, "-J", "/proc/nowhere/out.json", "--json")
+    assert (done.status, done.codes, "cuda" in dict(four.started())) == (2, ["bad-output"], False)

@@ -195,6 +195,25 @@ def test_scenario_11_mistyped_masks(eight, mask, code, count, fault, fix):
     assert found["fix"] == fix or (fix.startswith("--") and fix in found["fix"])
 
 
+@pytest.mark.parametrize(
+    ("mask", "meant"),
+    [
+        ("{bare[1]}", [1]),
+        ("0000:2a:00.0", [1]),
+        ("{uuid[2]} {uuid[3]}", [2, 3]),
+        ("0,{uuid[3]}", [0, 3]),
+    ],
+)
+def test_other_names_of_a_gpu_are_understood(eight, mask, meant):
+    uuid = [gpu["uuid"] for gpu in eight.gpus]
+    env = {"CUDA_VISIBLE_DEVICES": mask.format(uuid=uuid, bare=[each[4:] for each in uuid])}
+    found = eight("doctor", "--json", "--ask", "never", env=env).finding("mask-truncated")
+    assert (found["severity"], found["fix"].split("=")[1].split(",")) == (
+        "warning",
+        [uuid[at] for at in meant],
+    )
+
+
 def test_a_misspelt_order(eight):
     found = cause(eight, {"CUDA_DEVICE_ORDER": "pci_bus_id"})
     assert (found["code"], found["fix"]) == ("order-invalid", "export CUDA_DEVICE_ORDER=PCI_BUS_ID")

@@ -112,7 +112,8 @@ def test_a_rank_outside_the_size(eight, rank, size):
 
 def test_a_machine_file_as_windows_saves_it(xml, tmp_path):
     file = tmp_path / "my node (copy).xml"
-    file.write_bytes(xml.replace("\n", "\r\n").encode("utf-8-sig"))
+    commented = xml.replace("<!DOCTYPE", "<!-- ours -->\n<!--\n<a> -->\n<!DOCTYPE")
+    file.write_bytes(commented.replace("\n", "\r\n").encode("utf-8-sig"))
     assert (
         gpuseat("plan", "-n", 5, "--json", "--machine", file).json
         == gpuseat("plan", "-n", 5, "--json", "--machine", "example:crossed").json

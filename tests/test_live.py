@@ -117,3 +117,13 @@ def test_what_could_not_be_seen_is_said(four):
 def test_an_idle_node(four):
     done = four("audit", "--live")
     assert (done.status, done.out) == (0, "No process was found on a GPU.\n")
+
+
+def test_a_rank_on_no_gpu_and_a_gpu_in_two_jobs(here):
+    here.add_nvidias(1)
+    with running(here, "mpich", 2) as ((first, _), _second):
+        hold(here, first, 0)
+        hold(here, os.getpid(), 0)
+        audited = live(here)
+    assert audited.faults == ["missing-rank", "shared-gpu"]
+    assert "only 1 of 2 ranks uses a GPU" in audited.finding("missing-rank")["message"]

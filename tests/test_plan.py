@@ -75,3 +75,10 @@ def test_a_flag_beats_the_sites_default():
     env = {"GPUSEAT_POLICY": "round-robin"}
     assert variable(plan(16, env=env))[1] == "1"
     assert variable(plan(16, "--policy", "block", env=env))[1] == "0"
+
+
+def test_no_gpu_idles_while_others_are_shared():
+    assert variable(plan(2, "--gpus-per-rank", 3, env={"CUDA_VISIBLE_DEVICES": "0,1,2,3"})) == [
+        "0,1,2",
+        "3,0,1",
+    ]

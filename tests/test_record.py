@@ -53,7 +53,7 @@ def test_scenario_24_secrets_long_values_and_bad_bytes(four, tmp_path):
     env = {
         "HF_TOKEN": "hunter2",
         "MY_API_KEY": "hunter2",
-        "https_proxy": "http://me:hunter2@proxy:3128",
+        "https_proxy": "http://me:hunter2@proxy:3128/?a=b&token=hunter2",
         "UNLISTED": "hunter2",
         "MY_LONG": "x" * 100_000,
         "NCCL_DEBUG": b'caf\xe9\x01"\\',
@@ -63,7 +63,7 @@ def test_scenario_24_secrets_long_values_and_bad_bytes(four, tmp_path):
     assert record["env"] == {
         "HF_TOKEN": "***",
         "MY_API_KEY": "***",
-        "https_proxy": "http://***@proxy:3128",
+        "https_proxy": "http://***@proxy:3128/?a=b&token=***",
         "MY_LONG": "x" * 100_000,
         "NCCL_DEBUG": 'caf\ufffd\x01"\\',
     }

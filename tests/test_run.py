@@ -160,3 +160,15 @@ def test_doubtful_launches_warn_and_go_on(four, env, code):
     done = four("run", "true", env=env)
     assert done.status == 0
     assert f"[{code}]" in done.err
+
+
+def test_shared_gpus_cost_no_library_unless_one_has_a_compute_rule(four):
+    assert four("run", *rank_of(0, 8), "true", env=four.kernel_driver()).status == 0
+    assert four.started() == []
+    four.gpus[3]["compute_mode"] = EXCLUSIVE
+    assert "[exclusive-gpu]" in four("run", *rank_of(0, 8), "true", env=four.kernel_driver()).err
+
+
+def test_the_program_inherits_no_child(four):
+    script = "read -r children < /proc/$$/task/$$/children; echo [$children]"
+    assert four("run", *rank_of(0, 8), "sh", "-c", script, env=four.kernel_driver()).out == "[]\n"

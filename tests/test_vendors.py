@@ -219,3 +219,47 @@ def test_one_vendors_failure_leaves_the_others(level_zero, fault):
         "broken",
         4,
     )
+
+
+def test_few_ranks_spread_over_mig_cards(node):
+    cards = [node.add_slices(node.add_nvidia(numa), [0, 1, 2]) for numa in range(2)]
+    assert variable(node("plan", "-n", 2, "--json"), "CUDA_VISIBLE_DEVICES") == [
+        cards[0][0],
+        cards[1][0],
+    ]
+
+
+def test_falling_back_to_another_vendor_is_said(amd):
+    amd.add_nvidia()
+    amd.settings["cuda"] = 802
+    assert (
+        "Fabric Manager"
+        in amd("count", "--require", 1, "--json").finding("vendor-chosen")["message"]
+    )
+
+
+def test_a_selector_that_would_filter_a_seat_again_is_named(intel):
+    for selector, warns in [("level_zero:2,3", True), ("level_zero:*", False)]:
+        done = intel(
+            "run",
+            *rank_of(1, 2),
+            "--bind",
+            "none",
+            "true",
+            env={"ONEAPI_DEVICE_SELECTOR": selector},
+        )
+        assert ("[masks-stacked]" in done.err) == warns
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "code"),
+    [
+        ("ONEAPI_DEVICE_SELECTOR", "level_zero:9", "mask-empty"),
+        ("ONEAPI_DEVICE_SELECTOR", "gpu", "selector-invalid"),
+        ("ZE_FLAT_DEVICE_HIERARCHY", "composite", "hierarchy-invalid"),
+    ],
+)
+def test_doctor_reads_intels_other_variables(name, value, code):
+    assert gpuseat("doctor", "--json", "--machine", "example:tiled", env={name: value}).codes == [
+        code
+    ]

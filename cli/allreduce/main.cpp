@@ -60,7 +60,7 @@ class AllreduceOverMpi : public Allreduce {
       // Every rank has this error.
       if (rank_ == 0) announce(call, error.finding());
       MPI_Finalize();
-      return exit_status::finding;
+      return error.code().starts_with("bad-") ? exit_status::no_answer : exit_status::finding;
     }
     try {
       measure(call, sizes, report, watchdog);
@@ -69,6 +69,7 @@ class AllreduceOverMpi : public Allreduce {
     }
     watchdog.begin("ending MPI");
     MPI_Finalize();
+    if (rank_ == 0) record_.findings = report.findings;
     keep(call, record_);
     if (rank_ == 0) write_reports(call, report);
     return has_error(report.findings) ? exit_status::finding : exit_status::fine;
@@ -126,12 +127,17 @@ class AllreduceOverMpi : public Allreduce {
                   "Use that MPI's launcher (under Slurm, try srun --mpi=pmix), or build gpuseat "
                   "with -DMPI_C_COMPILER=mpicc");
     }
+    if (rank_ == 0 && !json_file().empty() && ::access(json_file().c_str(), W_OK) != 0) {
+      const std::string folder = json_file().substr(0, json_file().rfind('/') + 1) + ".";
+      if (::access(folder.c_str(), W_OK) != 0) throw unwritable(json_file(), errno);
+    }
+    record_.gpus.resize(1);  // the others of its seat take no part
     Record brief;
     brief.rank = record_.rank = rank_.load();
     record_.size = ranks_;
     brief.host = record_.host;
     brief.pid = record_.pid;
-    brief.gpus = {record_.gpus.front()};
+    brief.gpus = record_.gpus;
     return record_text(brief);
   }
 

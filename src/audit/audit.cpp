@@ -33,6 +33,54 @@ void judge_nodes(Job& job, NodeRule rule, Findings& findings) {
   }
 }
 
+/// A rank's own errors. judge_cards() names a card whose own copies came out wrong.
+void repeat_failures(Job& job, Findings& findings) {
+  for (JobNode& node : job.nodes) {
+    for (std::size_t at = 0; at < node.ranks.size(); ++at) {
+      const JobRank& rank = node.ranks[at];
+      const bool card_named = std::ranges::any_of(node.figures, [&](const Figure& figure) {
+        return figure.corrupt && figure.of_one_gpu() && figure.rank == rank.number();
+      });
+      for (Finding finding : rank.findings) {
+        if (finding.severity != Severity::error || rank.visible.empty() ||
+            (card_named && finding.code == "verify-failed"))
+          continue;
+        node.faults.push_back({finding.code, finding.severity, {}, {at}});
+        finding.message =
+            fmt::format("On {}, rank {} reported: {}", node.host, rank.number(), finding.message);
+        findings.push_back(finding);
+      }
+    }
+  }
+}
+
+void find_ranks_off_gpu(const Job& job, Findings& findings) {
+  const JobNode& node = job.nodes.front();
+  if (std::cmp_greater_equal(node.ranks.size(), node.local_size.value_or(0))) return;
+  findings.push_back(
+      {"missing-rank", Severity::warning,
+       fmt::format("On {}, only {} of {} ranks {} a GPU.", node.host, node.ranks.size(),
+                   node.local_size.value_or(0), node.ranks.size() == 1 ? "uses" : "use"),
+       "If the others are not still starting, they may have fallen back to the CPU: start them "
+       "with gpuseat run."});
+}
+
+void find_rival_jobs(const std::vector<Job>& jobs, Findings& findings) {
+  std::map<std::string, std::set<std::string>> users;
+  for (const Job& job : jobs) {
+    const JobNode& node = job.nodes.front();
+    for (const JobRank& rank : node.ranks) {
+      for (const std::size_t gpu : rank.gpus) users[card_name(node.gpus[gpu])].insert(job.name);
+    }
+  }
+  for (const auto& [card, names] : users) {
+    if (names.size() > 1)
+      findings.push_back({"shared-gpu", Severity::warning,
+                          fmt::format("{} is used by {}.", card, join(names, " and ")),
+                          "Separate launches do not coordinate: give each its own mask."});
+  }
+}
+
 void find_missing_ranks(const Job& job, Findings& findings) {
   const std::int64_t size = job.nodes.front().size.value_or(0);
   std::set<std::int64_t> present{size};
@@ -114,7 +162,7 @@ void judge_cards(std::vector<Job>& jobs, Findings& findings) {
       if (named.emplace(code, node.host, gpu.id).second)
         findings.push_back({code, severity,
                             fmt::format("On {}, {} {}.", node.host, card_name(gpu), what), fix,
-                            gpu.uuid});
+                            gpu.uuid.empty() ? "" : "UUID " + gpu.uuid});
     };
     if (gpu.link_width && gpu.link_width < gpu.max_link_width) {
       add("narrow-link", Severity::warning, "has a PCIe link of " + link_text(gpu),
@@ -128,7 +176,7 @@ void judge_cards(std::vector<Job>& jobs, Findings& findings) {
           "card by its serial.");
     }
     if (std::ranges::any_of(node.figures, [&](const Figure& figure) {
-          return figure.gpu == at && figure.corrupt;
+          return figure.gpu == at && figure.corrupt && figure.of_one_gpu();
         })) {
       add("verify-failed", Severity::error, "gave wrong data in a benchmark",
           "Drain the node, and report the card by its serial.");
@@ -147,7 +195,8 @@ Audit audit(std::vector<Job> jobs, bool live, Findings findings) {
   for (Job& job : jobs) {
     Findings own;
     for (const NodeRule rule : node_rules()) judge_nodes(job, rule, own);
-    if (!live) find_missing_ranks(job, own);
+    repeat_failures(job, own);
+    (live ? find_ranks_off_gpu : find_missing_ranks)(job, own);
     find_differing_drivers(job, own);
     for (Finding& finding : own) {
       if (jobs.size() > 1) finding.message = fmt::format("In {}: {}", job.name, finding.message);
@@ -155,6 +204,7 @@ Audit audit(std::vector<Job> jobs, bool live, Findings findings) {
     append(findings, own);
   }
   judge_cards(jobs, findings);
+  if (live) find_rival_jobs(jobs, findings);
   std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
   return {std::move(jobs), std::move(findings)};
 }

@@ -26,10 +26,7 @@ std::size_t sharers_of(const JobNode& node, const Figure& figure) {
 std::vector<const Figure*> telling_figures(const JobNode& node) {
   std::map<std::pair<std::string, std::size_t>, const Figure*> best;
   for (const Figure& figure : node.figures) {
-    // A collective runs at its slowest rank's pace, and GPUs' links to their peers differ by
-    // design.
-    if (!(figure.gb_per_s > 0) || figure.bytes < smallest_telling_bytes ||
-        figure.test == "allreduce" || figure.test == "peer")
+    if (!(figure.gb_per_s >= 0) || figure.bytes < smallest_telling_bytes || !figure.of_one_gpu())
       continue;
     const Figure*& kept = best[{figure.test, figure.gpu}];
     if (kept == nullptr ||

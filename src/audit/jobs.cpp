@@ -106,7 +106,7 @@ void JobCollector::add(const Record& record, std::size_t source) {
                record.stray,
                record.cpus,
                record.cores.empty() ? record.cpus : record.cores,
-               record.findings.empty() ? "" : record.findings.front().message};
+               record.findings};
   place_gpus(*node, record.granted);
   if (const auto count = record.env.find("SLURM_GPUS_ON_NODE");
       count != record.env.end() && record.launcher == "slurm") {

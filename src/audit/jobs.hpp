@@ -25,7 +25,7 @@ struct JobRank {
   std::vector<std::string> stray;
   CpuSet cpus;
   CpuSet cores;
-  std::string why_no_gpu;
+  Findings findings;  ///< why it has no GPU, or how its benchmark failed
 
   [[nodiscard]] int number() const { return rank.value_or(local_rank.value_or(0)); }
 };
@@ -38,6 +38,9 @@ struct Figure {
   bool corrupt = false;
   std::string link;
   int rank = 0;
+
+  /// A copy between peers, or a collective, can't be laid at one card's door.
+  [[nodiscard]] bool of_one_gpu() const { return test != "peer" && test != "allreduce"; }
 };
 
 /// What a finding points at on one node.

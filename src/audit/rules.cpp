@@ -124,10 +124,11 @@ std::optional<Verdict> ranks_without_gpu(const JobNode& node) {
   const Places blind = places_where(
       node.ranks, [](const JobRank& rank) { return rank.gpus.empty() && rank.visible.empty(); });
   if (blind.empty()) return std::nullopt;
+  const Findings& why = node.ranks[blind.front()].findings;
   return Verdict{{"no-device", Severity::warning,
                   std::string(trim(fmt::format("{} {} no GPU. {}", subject_of(node, blind),
                                                verb(blind, "sees", "see"),
-                                               node.ranks[blind.front()].why_no_gpu))),
+                                               why.empty() ? "" : why.front().message))),
                   "Start gpuseat doctor as the job was started."},
                  {},
                  blind};
@@ -157,12 +158,19 @@ std::optional<Verdict> far_cpus(const JobNode& node) {
 }
 
 std::optional<Verdict> shared_cores(const JobNode& node) {
+  std::optional<Verdict> crowded;
   for (const JobRank& rank : node.ranks) {
     const Places confined = places_where(node.ranks, [&](const JobRank& other) {
       return !other.cores.empty() && rank.cores.includes(other.cores);
     });
     if (std::cmp_less_equal(confined.size(), rank.cores.size())) continue;
-    return Verdict{
+    if (crowded) {
+      for (const std::size_t at : confined) {
+        if (std::ranges::count(crowded->ranks, at) == 0) crowded->ranks.push_back(at);
+      }
+      continue;
+    }
+    crowded = Verdict{
         {"shared-cores", Severity::warning,
          fmt::format("{} have only {} between them (CPUs {}).", subject_of(node, confined),
                      counted(static_cast<std::size_t>(rank.cores.size()), "core"),
@@ -172,6 +180,7 @@ std::optional<Verdict> shared_cores(const JobNode& node) {
         {},
         confined};
   }
+  if (crowded) return crowded;
   const Places floating = places_where(node.ranks, [&](const JobRank& rank) {
     return std::ranges::count_if(node.ranks, [&](const JobRank& other) {
              return other.cores.intersects(rank.cores);

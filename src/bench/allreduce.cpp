@@ -14,6 +14,10 @@ std::vector<std::uint64_t> AllreduceSettings::sizes() const {
                             size_text(largest)),
                 "Give both -b and -e.");
   }
+  if (largest < size_of(std::ranges::max(elements, {}, size_of))) {
+    throw Error("bad-usage", fmt::format("{} holds no whole element.", size_text(largest)),
+                "Give -e 8 or more.");
+  }
   std::vector<std::uint64_t> all;
   const auto factor = static_cast<std::uint64_t>(step_factor);
   for (std::uint64_t size = smallest; size <= largest;

@@ -1,6 +1,7 @@
 // Starts the helpers that measure, and watches them.
 #include "bench/copies.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "model/names.hpp"
@@ -63,13 +64,16 @@ void watch(const CopyJob& job, const std::vector<Device>& gpus, const Helpers& h
   progress("");
 
   bool corrupt = false;
+  std::vector<std::string> pairs;
   for (const Message& message : child->messages()) {
     if (message.kind == "error")
       all.findings.push_back({message.text("code"), Severity::error,
                               subject + ": " + message.text("message"), message.text("fix")});
     if (message.kind != "result") continue;
     const Measurement& result = all.results.emplace_back(measurement_of(message, gpus));
-    if (result.verified != false || std::exchange(corrupt, true)) continue;
+    if (result.verified != false) continue;
+    if (job.peers) pairs.push_back(join(result.gpus, " to ", describe));
+    if (std::exchange(corrupt, true)) continue;
     all.findings.push_back(
         {"verify-failed", Severity::error,
          fmt::format("Data came out wrong in {} of {}: {}.", result.test, size_text(result.bytes),
@@ -77,6 +81,10 @@ void watch(const CopyJob& job, const std::vector<Device>& gpus, const Helpers& h
          job.peers ? "Check that the IOMMU and PCIe ACS allow peer access; else report the cards "
                      "by their serials."
                    : "Drain the node, and report the card by its serial."});
+  }
+  if (pairs.size() > 1) {
+    std::ranges::find(all.findings, "verify-failed", &Finding::code)->message +=
+        fmt::format(" All the wrong copies: {}.", join(pairs, "; "));
   }
   if (!ended) {
     all.findings.push_back({"runtime-hung", Severity::error,

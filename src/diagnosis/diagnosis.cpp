@@ -77,7 +77,9 @@ const std::vector<Layer>& layers() {
        sum_up_library,
        {find_missing_library, find_stub_library, find_driver_mismatch, find_silent_management}},
       {"fabric", sum_up_fabric, {find_unready_fabric}},
-      {"masks", sum_up_masks, {find_invalid_order, find_mask_faults}},
+      {"masks",
+       sum_up_masks,
+       {find_invalid_order, find_invalid_hierarchy, find_mask_faults, find_selector_fault}},
       {"runtime",
        sum_up_runtime,
        {find_dead_runtime, find_misprediction, find_doubt, find_order_mismatch,
@@ -108,7 +110,10 @@ Diagnosis examine(const Subject& subject) {
       check.mark = unusable ? Check::Mark::failed : Check::Mark::warning;
     if (has_error(found) || (last && unusable && !check.detail.empty()))
       check.mark = Check::Mark::failed;
-    if (check.detail.empty() && !found.empty()) check.detail = found.front().code;
+    if (worst_of(found) != Severity::note) {
+      const std::string& code = std::ranges::max_element(found, {}, &Finding::severity)->code;
+      check.detail += check.detail.empty() ? code : fmt::format(" [{}]", code);
+    }
     if (check.layer != "fabric" || !check.detail.empty()) result.checks.push_back(check);
     append(result.findings, found);
   }
@@ -170,6 +175,18 @@ Findings seating_caveats(const Survey& survey) {
   for (Finding& finding : findings)
     finding.severity = std::min(finding.severity, Severity::warning);
   note_choice(survey, findings);
+  for (const View& view : survey.views) {
+    // The job may have been meant for the GPUs that failed.
+    if (survey.vendor_given || view.vendor == survey.vendor || view.status != Status::broken ||
+        view.gpus.empty())
+      continue;
+    const Finding cause = examine({survey, view.vendor}).findings.front();
+    findings.push_back(
+        {"vendor-chosen", Severity::warning,
+         fmt::format("Counts and seats are of the {} GPUs, and the {} ones are broken. {}",
+                     title_of(survey.vendor), title_of(view.vendor), cause.message),
+         cause.fix});
+  }
   return findings;
 }
 

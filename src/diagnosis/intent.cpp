@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "model/pci.hpp"
 #include "model/text.hpp"
 
 namespace gpuseat {
@@ -19,7 +20,7 @@ std::vector<std::string> words_of(std::string text) {
       text,
       [](unsigned char byte) {
         return byte > 'z' || (std::isalnum(byte) == 0 &&
-                              !contains("-./", std::string(1, static_cast<char>(byte))));
+                              !contains("-./:", std::string(1, static_cast<char>(byte))));
       },
       ',');
   std::vector<std::string> words;
@@ -37,6 +38,9 @@ class Reader {
     const auto range = split(word, '-');
     const auto dotted = split(word, '.');
     if (word.starts_with("gpu-") || word.starts_with("mig-")) return read_uuid(word.substr(4));
+    constexpr std::size_t first_uuid_group = 8;
+    if (range.front().size() >= first_uuid_group) return read_uuid(word);
+    if (std::ranges::count(word, ':') > 0 && dotted.size() == 2) return read_address(word);
     if (range.size() == 2)
       return read_range(parse_number<std::size_t>(range[0]), parse_number<std::size_t>(range[1]));
     if (dotted.size() == 2 && view_.vendor == Vendor::intel) return read_tile(word);
@@ -72,7 +76,20 @@ class Reader {
     };
     if (std::ranges::count_if(view_.gpus, matches) != 1) return;
     const Device& gpu = *std::ranges::find_if(view_.gpus, matches);
-    if (gpu.index) add(view_.vendor == Vendor::intel ? gpu.mask_name : gpu.uuid);
+    if (gpu.index) add(name_of(gpu));
+  }
+
+  void read_address(std::string_view word) {
+    for (const Device& gpu : view_.gpus) {
+      if (gpu.index && !gpu.pci.empty() &&
+          (gpu.pci == normal_pci_address(word) || gpu.pci.ends_with(word)))
+        add(name_of(gpu));
+    }
+  }
+
+  /// A UUID holds under any order and any outer mask.
+  [[nodiscard]] std::string name_of(const Device& gpu) const {
+    return view_.vendor == Vendor::intel || gpu.uuid.empty() ? gpu.mask_name : gpu.uuid;
   }
 
   void read_tile(std::string_view word) {

@@ -3,6 +3,7 @@
 
 #include "diagnosis/intent.hpp"
 #include "diagnosis/rules.hpp"
+#include "visibility/visibility.hpp"
 
 namespace gpuseat {
 namespace {
@@ -38,13 +39,13 @@ std::string why_out_of_range(const Subject& subject, const MaskReading& mask) {
 
 std::string fault_of(const Subject& subject, const MaskReading& mask, const MaskFlaw& flaw) {
   switch (flaw.kind) {
-    case Kind::malformed: return "is not an entry that it can read";
+    case Kind::malformed: return "is neither an index nor a UUID";
     case Kind::out_of_range: return why_out_of_range(subject, mask);
     case Kind::unknown_uuid: return "is the UUID of no GPU here";
     case Kind::ambiguous_uuid: return "starts the UUIDs of several GPUs";
     case Kind::mixed_kinds: return "mixes indices and UUIDs";
     case Kind::repeated: return "names a GPU a second time";
-    case Kind::trailing_text: return "follows a number";
+    case Kind::trailing_text: return "is left over after an entry";
     case Kind::tile_syntax: break;
   }
   return fmt::format("is COMPOSITE's card.tile spelling, and the hierarchy is {}",
@@ -86,6 +87,10 @@ std::string what_shows(const Subject& subject) {
 }
 
 std::string mask_fix(const Subject& subject, const MaskReading& mask) {
+  if (subject.vendor == Vendor::amd && mask.variable == "CUDA_VISIBLE_DEVICES" &&
+      !subject.survey.view(Vendor::nvidia).gpus.empty()) {
+    return "If that mask is for the NVIDIA GPUs, give HIP its own: export HIP_VISIBLE_DEVICES=0";
+  }
   if (trim(mask.value) == "NoDevFiles") {
     return "Slurm writes that where it has no GPU to give: submit with --gres=gpu:1, and have the "
            "site check File= in gres.conf.";
@@ -100,10 +105,11 @@ std::string mask_fix(const Subject& subject, const MaskReading& mask) {
 }
 
 /// Whether the runtime picks just what was meant, as with a carriage return after the last number.
-bool is_harmless(const Subject& subject, const MaskReading& mask) {
-  return !mask.picked.empty() && meant_mask(mask, subject.view) == join(mask.picked, ",") &&
-         std::ranges::all_of(mask.flaws,
-                             [](const MaskFlaw& flaw) { return flaw.kind == Kind::trailing_text; });
+bool is_harmless(const MaskReading& mask) {
+  return !mask.picked.empty() && std::ranges::all_of(mask.flaws, [&](const MaskFlaw& flaw) {
+    return flaw.kind == Kind::trailing_text &&
+           trim(mask.value.substr(flaw.offset, flaw.length)).empty();
+  });
 }
 
 Finding explain_mask(const Subject& subject, const MaskReading& mask) {
@@ -116,7 +122,7 @@ Finding explain_mask(const Subject& subject, const MaskReading& mask) {
   const char* code = mask.picked.empty() ? "mask-empty" : "mask-truncated";
   if (flaw.kind == Kind::repeated) code = "mask-duplicate";
   Severity severity = mask.fatal() ? subject.gravity() : Severity::warning;
-  if (is_harmless(subject, mask)) severity = Severity::note;
+  if (is_harmless(mask)) severity = Severity::note;
   return {code, severity,
           fmt::format("In {}, {} {}. {} {}, and shows {}.", setting_of(mask), bytes_of(mask, flaw),
                       fault_of(subject, mask, flaw), subject.runtime(), effect_of(flaw),
@@ -155,10 +161,33 @@ void find_invalid_order(const Subject& subject, Findings& findings) {
                    contains(lower(value), "fast") ? "FASTEST_FIRST" : "PCI_BUS_ID")});
 }
 
+void find_invalid_hierarchy(const Subject& subject, Findings& findings) {
+  const auto value = subject.environment.get("ZE_FLAT_DEVICE_HIERARCHY");
+  if (subject.vendor != Vendor::intel || value.empty() || named<Hierarchy>(value)) return;
+  const auto names = spellings(Hierarchy{});
+  const auto* meant = std::ranges::find_if(
+      names, [&](const char* name) { return contains(lower(value), lower(name)); });
+  findings.push_back(
+      {"hierarchy-invalid", Severity::warning,
+       fmt::format("ZE_FLAT_DEVICE_HIERARCHY={} is not exactly {}, so Level Zero uses {}.",
+                   excerpt(value), join(names, " or "), name_of(subject.view.hierarchy)),
+       meant != names.end() ? fmt::format("export ZE_FLAT_DEVICE_HIERARCHY={}", *meant)
+                            : "unset ZE_FLAT_DEVICE_HIERARCHY"});
+}
+
+void find_selector_fault(const Subject& subject, Findings& findings) {
+  if (subject.vendor != subject.survey.vendor || subject.view.visible.empty()) return;
+  if (auto problem = predict_sycl(subject.survey).problem) {
+    problem->severity = Severity::warning;  // only SYCL programs read it
+    findings.push_back(*problem);
+  }
+}
+
 void find_mask_faults(const Subject& subject, Findings& findings) {
   const View& view = subject.view;
   for (const MaskReading& mask : view.masks) {
-    if (mask.choices == 0) return;  // the fault lies below this layer
+    // The fault lies below this layer, or this runtime reads masks otherwise.
+    if (mask.choices == 0 || (view.mispredicted && view.mispredicted->empty())) return;
     if (view.masks_stacked && &mask == &view.masks.back()) {
       findings.push_back(explain_stack(subject));
     } else if (!mask.flaws.empty() || mask.picked.empty()) {

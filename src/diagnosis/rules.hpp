@@ -58,6 +58,8 @@ void find_driver_mismatch(const Subject& subject, Findings& findings);
 void find_silent_management(const Subject& subject, Findings& findings);
 // masks.cpp
 void find_invalid_order(const Subject& subject, Findings& findings);
+void find_invalid_hierarchy(const Subject& subject, Findings& findings);
+void find_selector_fault(const Subject& subject, Findings& findings);
 void find_mask_faults(const Subject& subject, Findings& findings);
 // runtime.cpp
 void find_unready_fabric(const Subject& subject, Findings& findings);

@@ -29,7 +29,8 @@ void find_dead_runtime(const Subject& subject, Findings& findings) {
          "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50). If the node is only "
          "slow, allow longer: --deadline 60",
          answer->library});
-  } else if (answer->outcome == Answer::Outcome::crashed) {
+  } else if (answer->outcome == Answer::Outcome::crashed &&
+             std::ranges::none_of(subject.view.masks, &MaskReading::fatal)) {
     findings.push_back(
         {"runtime-crashed", Severity::error,
          fmt::format("{} crashed while it started, with {}.", subject.runtime(), answer->detail),
@@ -67,8 +68,7 @@ void find_doubt(const Subject& subject, Findings& findings) {
                            "the kernel does not list the GPUs",
                            "starting CUDA may create the missing device files",
                            "a GPU is unhealthy"};
-  std::string fix = subject.survey.machine.live() ? "Ask the runtime: --ask always"
-                                                  : "Use a file from gpuseat snapshot.";
+  std::string fix = subject.survey.machine.live() ? "Ask the runtime: --ask always" : "";
   if (view.doubt == Doubt::mixed_models) fix = "export CUDA_DEVICE_ORDER=PCI_BUS_ID";
   findings.push_back(
       {"prediction-uncertain", Severity::note,

@@ -40,6 +40,16 @@ bool nests_too_deep(std::string_view text) {
   return depth > limits::nesting;
 }
 
+std::string without_comments(std::string_view text) {
+  std::string kept;
+  for (auto start = text.find("<!--"); start != std::string_view::npos; start = text.find("<!--")) {
+    kept += text.substr(0, start);
+    const auto end = text.find("-->", start);
+    text = end == std::string_view::npos ? "" : trim(text.substr(end + 3));
+  }
+  return kept + std::string(text);
+}
+
 std::string read_xml(const std::string& path) {
   const FileText file = read_file(path, limits::machine_file_bytes);
   if (file.error == EFBIG) {
@@ -50,8 +60,8 @@ std::string read_xml(const std::string& path) {
     throw refusal(path, "can't be read: " + error_text(file.error),
                   "Check the path, or name a built-in machine such as example:eight-gpu.");
   }
-  // hwloc's own parser knows neither a byte-order mark nor CRLF.
-  std::string text(trim(without_bom(file.text)));
+  // hwloc's own parser knows no byte-order mark, CRLF or comment.
+  std::string text(trim(without_comments(without_bom(file.text))));
   std::erase(text, '\r');
   if (text.empty()) throw refusal(path, "is empty");
   if (contains(text.substr(0, 4), std::string_view("\0", 1))) {
@@ -61,7 +71,8 @@ std::string read_xml(const std::string& path) {
   if (!contains(text, "</topology>")) throw refusal(path, "is cut short");
   if (contains(text, "<topology version=\"3")) {
     throw refusal(path, "is in hwloc's XML 3 format, which hwloc 2 can't read",
-                  "Convert it with hwloc 3: lstopo -i FILE --export-xml-flags v2 node.xml");
+                  fmt::format("Convert it with hwloc 3: lstopo -i {} --export-xml-flags v2 v2.xml",
+                              shell_word(path)));
   }
   if (nests_too_deep(text))
     throw refusal(path, fmt::format("nests deeper than {} levels", limits::nesting));

@@ -19,7 +19,8 @@
 namespace gpuseat {
 namespace {
 
-FileText read_path(const std::string& path, std::size_t limit, int flags) {
+/// With `one_line`, a newline ends the file, which saves a read.
+FileText read_path(const std::string& path, std::size_t limit, int flags, bool one_line = false) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
   if (!file) return {{}, errno};
   FileText result;
@@ -29,6 +30,7 @@ FileText read_path(const std::string& path, std::size_t limit, int flags) {
     if (count == 0) return result;
     if (count < 0 && errno != EINTR) return {{}, errno};
     if (count > 0) result.text.append(buffer.data(), static_cast<std::size_t>(count));
+    if (one_line && result.text.ends_with('\n')) return result;
   }
   return {{}, EFBIG};
 }
@@ -81,7 +83,8 @@ std::string Files::text(const std::string& path) const {
 }
 
 CpuSet Files::cpus(const std::string& path) const {
-  return parse_cpu_list(read(path).text).value_or(CpuSet{});
+  return parse_cpu_list(read_path(root_ + path, limits::kernel_file_bytes, O_NONBLOCK, true).text)
+      .value_or(CpuSet{});
 }
 
 std::vector<std::string> Files::list(const std::string& folder) const {

@@ -53,7 +53,7 @@ Record observe_process(const Caller& caller, const SeatOptions& options,
 }
 
 std::string save_record(const std::string& folder, const Record& record) {
-  const std::string path = fmt::format("{}/{}", folder, file_name_of(record));
+  std::string path = fmt::format("{}/{}", folder, file_name_of(record));
   std::error_code made;
   fs::create_directories(folder, made);
   const int error = made ? made.value() : write_whole_file(path, record_text(record));

@@ -7,9 +7,23 @@
 #include "host/process.hpp"
 #include "placement/plan.hpp"
 #include "vendor/backend.hpp"
+#include "visibility/visibility.hpp"
 
 namespace gpuseat {
 namespace {
+
+void check_selector(const Survey& survey, Seat& seat) {
+  const auto selector = survey.environment.get("ONEAPI_DEVICE_SELECTOR");
+  if (selector.empty() || predict_sycl(survey).count == 0 ||
+      predict_sycl(under_variables(survey, seat.env)).count >= seat.gpus.size())
+    return;
+  seat.findings.push_back({"masks-stacked", Severity::warning,
+                           fmt::format("ONEAPI_DEVICE_SELECTOR={} filters again within each seat, "
+                                       "so SYCL will show a rank too few GPUs.",
+                                       excerpt(selector)),
+                           "Choose the GPUs with the vendor's own mask, and keep only a backend in "
+                           "the selector, such as 'level_zero:*'."});
+}
 
 Identity read_identity(const Environment& environment, int pid, const SeatOptions& options) {
   Identity self{{pid, affinity_of(pid == ::getpid() ? 0 : pid)}, {}};
@@ -111,6 +125,7 @@ TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOption
     scope.details = true;
     return find_seat(caller, self, options, bind, scope);
   }
+  check_selector(survey, taken.seating->seat);
   return taken;
 }
 

@@ -17,7 +17,8 @@ std::string csv_cell(std::string_view raw) {
   return '"' + join(split(text, '"'), "\"\"") + '"';
 }
 
-std::string csv_row(const Job& job, const JobNode& node, std::size_t at, const Gpu* gpu) {
+std::string csv_row(const Job& job, const JobNode& node, std::size_t at,
+                    std::optional<std::size_t> place) {
   const JobRank& rank = node.ranks[at];
   std::vector<std::string> cells{job.job,
                                  job.step,
@@ -29,10 +30,11 @@ std::string csv_row(const Job& job, const JobNode& node, std::size_t at, const G
                                  rank.cpus.to_string(),
                                  std::to_string(rank.visible.size()),
                                  node.driver_version,
-                                 faults_of(node, at)};
-  if (gpu != nullptr) {
-    cells.insert(cells.end(), {gpu->id, name_of(gpu->vendor), gpu->name, gpu->pci, gpu->uuid,
-                               gpu->serial, number_text(gpu->link_width)});
+                                 faults_of(node, at, place)};
+  if (place) {
+    const Gpu& gpu = node.gpus[*place];
+    cells.insert(cells.end(), {gpu.id, name_of(gpu.vendor), gpu.name, gpu.pci, gpu.uuid, gpu.serial,
+                               number_text(gpu.link_width)});
   }
   constexpr std::size_t columns = 18;
   cells.resize(columns);
@@ -63,9 +65,8 @@ void write_audit_csv(const Audit& audit, const Write& write) {
     for (const JobNode& node : job.nodes) {
       std::string rows;
       for (std::size_t at = 0; at < node.ranks.size(); ++at) {
-        if (node.ranks[at].gpus.empty()) rows += csv_row(job, node, at, nullptr);
-        for (const std::size_t gpu : node.ranks[at].gpus)
-          rows += csv_row(job, node, at, &node.gpus[gpu]);
+        if (node.ranks[at].gpus.empty()) rows += csv_row(job, node, at, {});
+        for (const std::size_t gpu : node.ranks[at].gpus) rows += csv_row(job, node, at, gpu);
       }
       write(rows);
     }

@@ -58,10 +58,10 @@ Json series_json(const Series& series, const std::map<const JobNode*, std::size_
   Json points = Json::array();
   for (const Series::Point& point : series.points) {
     // Flat, four numbers a point: a list for each would take five times the memory.
-    for (const std::size_t number :
-         {node_numbers.at(point.node), point.figure->gpu,
-          static_cast<std::size_t>(std::min(point.figure->gb_per_s.value_or(0), 1e9) * 10 + 0.5),
-          std::size_t{point.slow}}) {
+    for (const std::size_t number : {node_numbers.at(point.node), point.figure->gpu,
+                                     static_cast<std::size_t>(std::lround(
+                                         std::min(point.figure->gb_per_s.value_or(0), 1e9) * 10)),
+                                     point.slow ? 1UL : 0UL}) {
       points.push_back(number);
     }
   }

@@ -18,8 +18,8 @@ void write_audit_json(const Audit& audit, const LoadRecord& load, const Write& w
 void write_audit_csv(const Audit& audit, const Write& write);
 std::string audit_page(const Audit& audit, const LoadRecord& load);
 
-/// The codes of the warnings and errors that touch a rank, joined by commas.
-std::string faults_of(const JobNode& node, std::size_t rank);
+/// The codes of the warnings and errors that touch a rank or that GPU of its, joined by commas.
+std::string faults_of(const JobNode& node, std::size_t rank, std::optional<std::size_t> gpu);
 /// "job 12 step 0: 16 ranks on 2 nodes".
 std::string job_heading(const Job& job);
 /// "node[1-2] (2 nodes alike)".

@@ -17,22 +17,17 @@ std::string node_table(const JobNode& node, const Terminal& terminal) {
       {{"Rank", true}, {"PID", true}, {"Program"}, {"GPU"}, {"Serial"}, {"CPUs"}, {"Faults"}}, 1);
   for (std::size_t at = 0; at < node.ranks.size(); ++at) {
     const JobRank& rank = node.ranks[at];
-    const std::string faults = faults_of(node, at);
-    const Tone tone = faults.empty() ? Tone::plain : Tone::caution;
-    std::vector<std::string> cells{
-        rank.local_rank || rank.rank ? std::to_string(rank.number()) : "?",
-        number_text(rank.pid),
-        rank.program,
-        rank.visible.empty() ? "none" : fmt::format("any of {}", rank.visible.size()),
-        "",
-        rank.cpus.to_string(),
-        faults};
-    if (rank.gpus.empty()) table.add(cells, tone);
-    for (const std::size_t gpu : rank.gpus) {
-      cells[3] = place_text(node.gpus[gpu]);
-      cells[4] = node.gpus[gpu].serial;
-      table.add(cells, tone);
-    }
+    const auto add = [&](const std::string& gpu, const std::string& serial,
+                         const std::string& faults) {
+      table.add({rank.local_rank || rank.rank ? std::to_string(rank.number()) : "?",
+                 number_text(rank.pid), rank.program, gpu, serial, rank.cpus.to_string(), faults},
+                faults.empty() ? Tone::plain : Tone::caution);
+    };
+    if (rank.gpus.empty())
+      add(rank.visible.empty() ? "none" : fmt::format("any of {}", rank.visible.size()), "",
+          faults_of(node, at, {}));
+    for (const std::size_t gpu : rank.gpus)
+      add(place_text(node.gpus[gpu]), node.gpus[gpu].serial, faults_of(node, at, gpu));
   }
   return table.text(terminal);
 }
@@ -56,14 +51,13 @@ std::string digest(const Findings& findings, const Terminal& terminal) {
 
 }  // namespace
 
-std::string faults_of(const JobNode& node, std::size_t rank) {
+std::string faults_of(const JobNode& node, std::size_t rank, std::optional<std::size_t> gpu) {
   std::vector<std::string> codes;
-  const Places& own = node.ranks[rank].gpus;
   for (const Fault& fault : node.faults) {
-    const bool hit = fault.ranks.empty()
-                         ? std::ranges::find_first_of(fault.gpus, own) != fault.gpus.end()
-                         : std::ranges::count(fault.ranks, rank) > 0;
-    if (hit && fault.severity != Severity::note) codes.push_back(fault.code);
+    const bool hit = fault.ranks.empty() ? std::ranges::count(fault.gpus, gpu) > 0
+                                         : std::ranges::count(fault.ranks, rank) > 0;
+    if (hit && fault.severity != Severity::note && std::ranges::count(codes, fault.code) == 0)
+      codes.push_back(fault.code);
   }
   return join(codes, ",");
 }

@@ -40,9 +40,7 @@ std::string copy_text(const Record& record, const Terminal& terminal) {
             result.verified == true ? Tone::plain : Tone::bad);
       }
     }
-    if (measured)
-      text += (text.empty() ? "" : "\n") + terminal.paragraph(heading(record, gpu)) +
-              table.text(terminal);
+    if (measured) text += terminal.paragraph(heading(record, gpu)) + table.text(terminal) + "\n";
   }
   return text;
 }

@@ -75,7 +75,7 @@ std::string cores_text(const Plan& plan) {
 std::string list_text(const Survey& survey, const Terminal& terminal) {
   std::string text;
   for (const View& view : survey.views) {
-    if (view.gpus.empty()) continue;
+    if (view.gpus.empty() || (survey.vendor_given && view.vendor != survey.vendor)) continue;
     text += (text.empty() ? "" : "\n") + vendor_table(view, terminal) + "\n" +
             terminal.paragraph(verdict(view));
   }
@@ -103,6 +103,8 @@ std::string plan_text(const Survey& survey, const Plan& plan, const Terminal& te
   const auto& first = plan.seats.front().env;
   const auto* mask = std::ranges::find_if(
       mask_variables, [&](const char* name) { return first.contains(name) && first.at(name); });
+  const bool one_each =
+      std::ranges::all_of(plan.seats, [](const Seat& seat) { return seat.gpus.size() == 1; });
   const bool masked = mask != mask_variables.end();
   Table table({{"Rank", true},
                {"GPU (smi)"},
@@ -115,7 +117,7 @@ std::string plan_text(const Survey& survey, const Plan& plan, const Terminal& te
   for (const Seat& seat : plan.seats) {
     // The picture has the addresses of a rank's several GPUs.
     table.add({std::to_string(seat.local_rank), join(seat.gpus, ",", smi_label),
-               seat.gpus.size() == 1 ? place_text(seat.gpus.front()) : "", seat.cpus.to_string(),
+               one_each ? place_text(seat.gpus.front()) : "", seat.cpus.to_string(),
                ranges_text(seat.numa), join(seat.nics, ","),
                masked ? seat.env.at(*mask).value_or("") : std::to_string(seat.device)});
   }

@@ -17,7 +17,7 @@ std::string number_text(std::optional<int> number) { return number ? std::to_str
 std::string real_text(std::optional<double> number) {
   if (!number || !std::isfinite(*number)) return "";
   return fmt::format("{:.{}f}", *number,
-                     *number >= 10                    ? 1
+                     *number >= 9.995                 ? 1
                      : *number >= 0.1 || *number == 0 ? 2
                                                       : 4);
 }

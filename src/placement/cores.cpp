@@ -3,6 +3,7 @@
 #include "placement/cores.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 namespace gpuseat {
@@ -163,15 +164,17 @@ std::vector<Indices> share_all(const std::vector<Core>& cores, const std::vector
   // Far cores come from the GPU's own package where they can.
   std::map<int, CpuSet> packages;
   for (const Core& core : cores) packages[core.package] |= core.cpus;
-  auto used = used_cores(of_rank, cores.size());
+  const auto used = used_cores(of_rank, cores.size());
+  std::map<int, std::deque<std::size_t>> left;  // by package
+  for (std::size_t core = 0; core < cores.size(); ++core) {
+    if (!used[core]) left[cores[core].package].push_back(core);
+  }
   for (const bool anywhere : {false, true}) {
     for (std::size_t rank = 0; rank < near.size(); ++rank) {
-      for (std::size_t core = 0; core < cores.size() && of_rank[rank].size() < wanted[rank];
-           ++core) {
-        if (used[core] || !(anywhere || packages[cores[core].package].intersects(near[rank])))
-          continue;
-        used[core] = true;
-        of_rank[rank].push_back(core);
+      for (auto& [package, queue] : left) {
+        if (!anywhere && !packages[package].intersects(near[rank])) continue;
+        for (; !queue.empty() && of_rank[rank].size() < wanted[rank]; queue.pop_front())
+          of_rank[rank].push_back(queue.front());
       }
     }
   }

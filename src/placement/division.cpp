@@ -92,7 +92,7 @@ Division divide_gpus(const Survey& survey, std::size_t granted, const Rank& rank
     if (auto division = follow_gpu_binding(survey, granted, rank)) return *division;
   }
   if (!rank.local_size) return take_modulo(rank);
-  const Division whole{.place = rank.local_rank, .ranks = *rank.local_size};
+  Division whole{.place = rank.local_rank, .ranks = *rank.local_size};
   if (whole.ranks == 1) return whole;
   if (granted == 1) return shares_launchers_view(survey, rank, process) ? whole : keep_everything();
   const bool sees_part = granted < survey.view().gpus.size();

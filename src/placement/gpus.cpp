@@ -84,9 +84,18 @@ std::vector<GpuShare> share_gpus(const Machine& machine, const std::vector<Devic
     for (std::size_t i = 0; i < ranks * count; ++i) shares[i / count].push_back(i % grant.size());
     return shares;
   }
+  if (each > 1U && ranks * *each > grant.size() && grant.size() % *each != 0) {
+    // Whole groups would be shared while the GPUs that are left over stood idle.
+    const GpuShare line = line_up_gpus(machine, grant).gpus;
+    for (std::size_t i = 0; i < ranks * *each; ++i)
+      shares[i / *each].push_back(line[i % line.size()]);
+    return shares;
+  }
   const auto groups = group(machine, grant, ranks, each);
+  // A card's slices share its link and its cores, so few ranks spread over the cards.
+  const bool spread = ranks > groups.size() || std::ranges::any_of(grant, &Device::mig);
   for (std::size_t rank = 0; rank < ranks; ++rank) {
-    shares[rank] = groups[ranks <= groups.size() ? rank : rank * groups.size() / ranks];
+    shares[rank] = groups[spread ? rank * groups.size() / ranks : rank];
   }
   return shares;
 }

@@ -68,8 +68,8 @@ std::vector<Device> granted_gpus(const Survey& survey) {
   return grant;
 }
 
-Layout::Layout(const Survey& survey, std::vector<Device> grant, const Request& request)
-    : survey_(survey), grant_(std::move(grant)), request_(request) {
+Layout::Layout(const Survey& survey, std::vector<Device> grant, Request request)
+    : survey_(survey), grant_(std::move(grant)), request_(std::move(request)) {
   if (survey.view().stacked_by_slurm) {
     findings_.push_back(
         {"masks-stacked", Severity::note,
@@ -135,7 +135,7 @@ bool Layout::shares_gpus() const { return std::ranges::max(ranks_per_gpu()) > 1;
 void Layout::check_sharing() {
   const auto load = ranks_per_gpu();
   const auto idle = static_cast<std::size_t>(std::ranges::count(load, 0));
-  if (idle > 0 && request_.ranks > 1) {
+  if (idle > 0 && (request_.ranks > 1 || grant_.front().mig)) {
     findings_.push_back(
         {"idle-gpu", Severity::note,
          fmt::format("{} of {} go to no rank.", idle, counted(load.size(), "GPU"))});

@@ -35,7 +35,7 @@ std::vector<Device> granted_gpus(const Survey& survey);
 class Layout {
  public:
   /// Throws if the request can't be met. `grant` is not empty.
-  Layout(const Survey& survey, std::vector<Device> grant, const Request& request);
+  Layout(const Survey& survey, std::vector<Device> grant, Request request);
 
   [[nodiscard]] Seat seat(int rank) const;
   [[nodiscard]] Plan plan() const;

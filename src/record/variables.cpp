@@ -38,19 +38,27 @@ bool looks_secret(std::string_view name) {
   const std::string text = "_" + lower(name) + "_";
   return std::ranges::any_of(
              split("token,secret,pass,key,cred,auth,cookie,jwt,private,signature,bearer,webhook,"
-                   "_pat_,_pw_,_dsn_,connection_string,precondition_transports",
+                   "_pat_,_sig_,_pw_,_dsn_,connection_string,precondition_transports",
                    ','),
              [&](std::string_view word) { return contains(text, word); }) ||
          (text.ends_with("_pwd_") && text != "_pwd_");
 }
 
-/// Proxies and package indexes carry their passwords as scheme://user:password@host.
+/// Proxies and package indexes carry their passwords as scheme://user:password@host, and
+/// other URLs and flags as ?token=...
 std::string without_passwords(std::string value) {
   for (auto at = value.find("://"); at != std::string::npos; at = value.find("://", at)) {
     at += 3;
     const auto authority = std::string_view(value).substr(at, value.find_first_of("/ ", at) - at);
     if (const auto end = authority.rfind('@'); end != std::string_view::npos)
       value.replace(at, end, masked);
+  }
+  for (auto at = value.find_first_of("?&; "); at != std::string::npos;
+       at = value.find_first_of("?&; ", at + 1)) {
+    const auto end = std::min(value.find_first_of("?&; ", at + 1), value.size());
+    const auto equals = std::string_view(value).substr(at, end - at).find('=');
+    if (equals != std::string_view::npos && looks_secret(value.substr(at + 1, equals - 1)))
+      value.replace(at + equals + 1, end - at - equals - 1, masked);
   }
   return value;
 }

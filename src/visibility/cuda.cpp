@@ -30,6 +30,13 @@ std::string digits_of(std::string_view uuid) {
   return digits.substr(0, uuid_digits);
 }
 
+std::string_view after_uuid(std::string_view entry) {
+  std::size_t end = 4;
+  for (std::size_t digits = 0; end < entry.size() && digits < uuid_digits; ++end)
+    digits += entry[end] == '-' ? 0 : 1;
+  return entry.substr(end);
+}
+
 std::optional<std::size_t> read_uuid(MaskReading& mask, std::string_view entry,
                                      const std::vector<Target>& targets) {
   if (!is_uuid(entry)) {
@@ -45,7 +52,11 @@ std::optional<std::size_t> read_uuid(MaskReading& mask, std::string_view entry,
         !target.legacy.empty() && entry == "MIG-" + targets[target.card].uuid + target.legacy;
     if (by_old_name || digits_of(target.uuid).starts_with(digits)) matches.push_back(i);
   }
-  if (matches.size() == 1) return matches.front();
+  if (matches.size() == 1) {
+    if (const auto rest = after_uuid(entry); !rest.empty() && !contains(entry, "/"))
+      add_flaw(mask, Flaw::trailing_text, Effect::skipped, rest);
+    return matches.front();
+  }
   add_flaw(mask, matches.empty() ? Flaw::unknown_uuid : Flaw::ambiguous_uuid, Effect::ends_list,
            entry);
   return std::nullopt;

@@ -52,8 +52,8 @@ std::string obstacle(const Device& gpu, const Driver& driver) {
   return obstacle(gpu.file);
 }
 
-void hide_others(View& view, const Rows& rows, const Rows& kept, std::string_view reason) {
-  for (const std::size_t row : rows) {
+void hide_others(View& view, const Rows& offered, const Rows& kept, std::string_view reason) {
+  for (const std::size_t row : offered) {
     std::string& hidden_by = view.gpus[row].hidden_by;
     if (hidden_by.empty() && std::ranges::find(kept, row) == kept.end()) hidden_by = reason;
   }

@@ -30,8 +30,8 @@ bool is_picked(const MaskReading& mask, std::size_t choice);
 /// Why no runtime can reach this GPU, whatever the masks say; empty if one can.
 std::string obstacle(const Device& gpu, const Driver& driver);
 std::string obstacle(const DeviceFile& file);
-/// Gives `reason` to each of `rows` that is not among `kept` and has none yet.
-void hide_others(View& view, const Rows& rows, const Rows& kept, std::string_view reason);
+/// Gives `reason` to each of `offered` that is not among `kept` and has none yet.
+void hide_others(View& view, const Rows& offered, const Rows& kept, std::string_view reason);
 /// Keeps what `mask` picked of `rows`, and files the reading with the view.
 Rows apply_mask(View& view, MaskReading mask, const Rows& rows);
 /// Numbers the visible GPUs, grants them, and sets the status to match.

@@ -45,7 +45,7 @@ class Memory {
     while (gpu["fault"] == "stall") ::pause();
     if (gpu["drop"] != (over_pcie ? "host" : within ? "device" : "peer"))
       std::memmove(to, from, size);
-    if (gpu["fault"] == "corrupt" && target != nullptr) static_cast<char*>(to)[size / 2] ^= 4;
+    if (gpu["fault"] == "corrupt" && target != nullptr) static_cast<char*>(to)[size / 2] += 1;
     const double gb_per_s = over_pcie
                                 ? std::stod(gpu["link_speed"].empty() ? "50" : gpu["link_speed"])
                             : within ? 2000

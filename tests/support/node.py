@@ -32,6 +32,11 @@ class Node(Tree):
     def __call__(self, *words, env=None, **options):
         return gpuseat(*words, env={**self.env, **(env or {})}, **options)
 
+    def kernel_driver(self):
+        """Variables under which NVIDIA's kernel driver seems to answer for the compute modes."""
+        rules = "".join(f"{gpu['pci'][5:7]}:{gpu.get('compute_mode', 0)}," for gpu in self.gpus)
+        return {"LD_PRELOAD": str(STANDINS / "libresource_manager.so"), "STANDIN_RULES": rules}
+
     def started(self):
         """The stand-in libraries that have started, each with its process."""
         log = self.root / "started.log"
