@@ -10,13 +10,6 @@ from support.node import barred, slurm_task
 from support.program import GPUSEAT, OBEYING_MODES, SOURCE, STANDINS, execute, gpuseat, need
 
 
-def cause(node, env=None, **options):
-    """Doctor's first finding, where it fails."""
-    said = node("doctor", "--json", env=env, **options)
-    assert said.status == 1, said.out
-    return said.json["findings"][0]
-
-
 def library_in(folder, version):
     folder.mkdir(parents=True)
     shutil.copy(STANDINS / "libcuda.so.1", folder / f"libcuda.so.{version}")
@@ -34,8 +27,8 @@ def test_a_healthy_node_is_brief(eight):
 def test_scenario_1_a_cpu_node(node):
     counted = node("count")
     assert (counted.status, counted.out) == (0, "0\n")
-    assert "No GPU or driver here" in cause(node)["message"]
-    found = cause(node, slurm_task(SLURM_JOB_PARTITION="batch"))
+    assert "No GPU or driver here" in node.cause()["message"]
+    found = node.cause(slurm_task(SLURM_JOB_PARTITION="batch"))
     assert found["code"] == "no-driver"
     assert "partition 'batch'" in found["message"]
     assert "--gres=gpu:1" in found["fix"]
@@ -47,7 +40,7 @@ def test_scenario_1_a_cpu_node(node):
 )
 def test_other_places_without_a_gpu(node, file, words, fix):
     node.write(Path(file).parent, **{Path(file).name: ""})
-    found = cause(node)
+    found = node.cause()
     assert words in found["message"]
     assert fix in found["fix"]
 
@@ -62,7 +55,7 @@ def test_scenario_2_a_container_without_gpus(node, marker, fix, host_has_gpu):
         node.add_nvidia()
         shutil.rmtree(node.root / "dev")
     node.write(".", **{marker: ""})
-    found = cause(node)
+    found = node.cause()
     assert re.search("(none|no GPU) was passed in", found["message"])
     assert fix in found["fix"]
 
@@ -77,7 +70,7 @@ def test_scenario_3_the_toolkits_stub(eight, tmp_path):
     stubs = library_in(tmp_path / "cuda/lib64/stubs", "0")
     eight.settings["cuda"] = 34
     env = {"LD_LIBRARY_PATH": f"/opt/lib:{stubs}/:{STANDINS}"}
-    found = cause(eight, env)
+    found = eight.cause(env)
     assert found["code"] == "stub-library"
     assert f"{stubs}/libcuda.so.1" in found["message"]
     assert found["fix"].endswith(f"export LD_LIBRARY_PATH=/opt/lib:{STANDINS}")
@@ -95,7 +88,7 @@ def test_scenario_3_the_toolkits_stub(eight, tmp_path):
 def test_scenario_4_a_driver_of_another_version(eight, tmp_path, folder, version, code, words, fix):
     library = library_in(tmp_path / folder, version)
     eight.settings["cuda"] = code
-    found = cause(eight, {"LD_LIBRARY_PATH": f"{library}:{STANDINS}"})
+    found = eight.cause({"LD_LIBRARY_PATH": f"{library}:{STANDINS}"})
     assert found["code"] == "driver-mismatch"
     for part in ["580.65.06", "/proc/driver/nvidia/version", version, str(library), words]:
         assert part in found["message"]
@@ -104,7 +97,7 @@ def test_scenario_4_a_driver_of_another_version(eight, tmp_path, folder, version
 
 def test_scenario_5_no_fabric_manager(eight):
     eight.settings["cuda"] = 802
-    found = cause(eight)
+    found = eight.cause()
     assert found["code"] == "fabric-not-ready"
     assert "Fabric Manager 580.65.06" in found["fix"]
     counted = eight("count", "--ask", "always", "--json")
@@ -118,7 +111,7 @@ def test_scenario_6_a_group_that_the_user_lacks(node, file):
     shutil.chown(node.root / file[1:], "nobody", "video")
     (node.root / file[1:]).chmod(0o660)
     user = [*OBEYING_MODES, "--clear-groups"]
-    found = cause(node, under=user)
+    found = node.cause(under=user)
     assert found["code"] == "device-file-denied"
     assert f"{file} (mode 660, group video); your groups are root" in found["message"]
     assert "usermod -aG video" in found["fix"]
@@ -135,7 +128,7 @@ def test_scenario_6_a_group_that_the_user_lacks(node, file):
 def test_a_missing_device_file(node, file, status):
     node.add_nvidia()
     (node.root / "dev" / file).unlink()
-    found = cause(node)
+    found = node.cause()
     assert (found["code"], found["message"]) == ("device-file-missing", f"/dev/{file} is missing.")
     assert "nvidia-modprobe" in found["fix"]
     assert node("count", "--json").json["status"] == status
@@ -143,127 +136,14 @@ def test_a_missing_device_file(node, file, status):
 
 def test_a_gpu_that_nouveau_holds(node):
     node.add_pci(0x41, 0x10DE, 0x2330, 0x0302, 0, "nouveau")
-    assert "blacklist nouveau" in cause(node)["fix"]
+    assert "blacklist nouveau" in node.cause()["fix"]
 
 
 def test_a_slurm_job_that_was_granted_no_gpu(node):
     node.add_nvidia()
-    found = cause(node, slurm_task(SLURM_GPUS_ON_NODE="0") | barred("nvidia0"))
+    found = node.cause(slurm_task(SLURM_GPUS_ON_NODE="0") | barred("nvidia0"))
     assert found["code"] == "not-granted"
     assert "--gres=gpu:1" in found["fix"]
-
-
-def test_scenario_9_a_node_wide_number_inside_a_cgroup(eight):
-    env = barred(*(f"nvidia{minor}" for minor in range(7))) | {"CUDA_VISIBLE_DEVICES": "7"}
-    assert eight("count", env=env).out == "0\n"
-    found = cause(eight, env)
-    assert (found["code"], found["fix"]) == ("mask-empty", "export CUDA_VISIBLE_DEVICES=0")
-    assert "node-wide number" in found["message"]
-
-
-@pytest.mark.parametrize("env", [{}, {"CUDA_VISIBLE_DEVICES": "0"}])
-def test_scenario_10_a_display_card_comes_first(node, env):
-    node.add_nvidia(name="NVIDIA T400", model=0x1FB2, speed=1)
-    node.add_nvidia(speed=9)
-    found = node("doctor", "--json", env=env).finding("order-mismatch")
-    assert "CUDA=nvidia-smi: 0=1, 1=0" in found["message"]
-    assert found["fix"] == "export CUDA_DEVICE_ORDER=PCI_BUS_ID"
-
-
-@pytest.mark.parametrize(
-    ("mask", "code", "count", "fault", "fix"),
-    [
-        ("0-3", "mask-truncated", 1, "-3", "export CUDA_VISIBLE_DEVICES=0,1,2,3"),
-        ("0 1", "mask-truncated", 1, " 1", "export CUDA_VISIBLE_DEVICES=0,1"),
-        ("2;5", "mask-truncated", 1, ";5", "export CUDA_VISIBLE_DEVICES=2,5"),
-        ('"0,1"', "mask-empty", 0, '"0', "export CUDA_VISIBLE_DEVICES=0,1"),
-        ("[0, 1]", "mask-empty", 0, "[0", "export CUDA_VISIBLE_DEVICES=0,1"),
-        ("cuda:3", "mask-empty", 0, "cuda:3", "export CUDA_VISIBLE_DEVICES=3"),
-        ("all", "mask-empty", 0, "all", "unset CUDA_VISIBLE_DEVICES"),
-        ("0,1\r", "mask-truncated", 2, "\\r", "export CUDA_VISIBLE_DEVICES=0,1"),
-        ("0,9,1", "mask-truncated", 1, "9", "export CUDA_VISIBLE_DEVICES=0,1"),
-        ("1,2,1", "mask-duplicate", 0, "1", "export CUDA_VISIBLE_DEVICES=1,2"),
-        ("NoDevFiles", "mask-empty", 0, "NoDevFiles", "--gres=gpu:1"),
-    ],
-)
-def test_scenario_11_mistyped_masks(eight, mask, code, count, fault, fix):
-    said = eight("doctor", "--json", env={"CUDA_VISIBLE_DEVICES": mask})
-    assert (said.codes, said.json["runtimes"]["cuda"]["count"]) == ([code], count)
-    found = said.finding(code)
-    value, carets = found["evidence"].split("\n")
-    assert value[carets.index("^") : carets.rindex("^") + 1] == fault
-    assert found["fix"] == fix or (fix.startswith("--") and fix in found["fix"])
-
-
-@pytest.mark.parametrize(
-    ("mask", "meant"),
-    [
-        ("{bare[1]}", [1]),
-        ("0000:2a:00.0", [1]),
-        ("{uuid[2]} {uuid[3]}", [2, 3]),
-        ("0,{uuid[3]}", [0, 3]),
-    ],
-)
-def test_other_names_of_a_gpu_are_understood(eight, mask, meant):
-    uuid = [gpu["uuid"] for gpu in eight.gpus]
-    env = {"CUDA_VISIBLE_DEVICES": mask.format(uuid=uuid, bare=[each[4:] for each in uuid])}
-    found = eight("doctor", "--json", "--ask", "never", env=env).finding("mask-truncated")
-    assert (found["severity"], found["fix"].split("=")[1].split(",")) == (
-        "warning",
-        [uuid[at] for at in meant],
-    )
-
-
-def test_a_misspelt_order(eight):
-    found = cause(eight, {"CUDA_DEVICE_ORDER": "pci_bus_id"})
-    assert (found["code"], found["fix"]) == ("order-invalid", "export CUDA_DEVICE_ORDER=PCI_BUS_ID")
-
-
-def test_scenario_15_slurm_fills_both_amd_layers(node):
-    node.add_amd(0xC1)
-    node.add_amd(0xC6)
-    env = slurm_task(ROCR_VISIBLE_DEVICES="1", CUDA_VISIBLE_DEVICES="1")
-    assert node("list", "--json", env=env).json["runtimes"]["hip"]["count"] == 0
-    found = node("doctor", "--json", "--ask", "never", env=env).finding("masks-stacked")
-    assert "ROCR_VISIBLE_DEVICES='1' and CUDA_VISIBLE_DEVICES='1'" in found["message"]
-    assert "Flags=amd_gpu_env" in found["fix"]
-    seated = node("run", "--bind", "none", "env", env=env)
-    assert (seated.env["GPUSEAT_PCI"], seated.env.get("CUDA_VISIBLE_DEVICES")) == (
-        "0000:c6:00.0",
-        None,
-    )
-    assert "Slurm meant" in seated.err
-
-
-def test_scenario_16_both_amd_numbers_in_one_row(node):
-    for bus in [0xC1, 0xD6, 0x45, 0xD1]:
-        node.add_amd(bus)
-    assert re.search(r"^ +1 +3 .* 0000:d6:00\.0", node("list").out, re.MULTILINE)
-    found = node("doctor", "--json", "--ask", "never").finding("order-mismatch")
-    assert "1=3" in found["message"]
-    assert "HIP's numbers" in found["fix"]
-
-
-def test_scenario_17_the_mask_is_a_mig_uuid(node):
-    node.add_nvidia()
-    env = {"CUDA_VISIBLE_DEVICES": node.add_slices(node.add_nvidia(), [0, 1])[1]}
-    assert node("count", env=env).out == "1\n"
-    said = node("doctor", "--json", env=env)
-    (shown,) = [gpu for gpu in said.json["gpus"] if gpu["ordinal"] == 0]
-    assert (shown["serial"], shown["partition"], said.codes) == (
-        node.gpus[1]["serial"],
-        {"kind": "mig", "index": 1},
-        [],
-    )
-
-
-def test_scenario_18_a_tile_in_the_wrong_spelling():
-    said = gpuseat(
-        "doctor", "--json", "--machine", "example:tiled", env={"ZE_AFFINITY_MASK": "1.1"}
-    )
-    found = said.finding("mask-empty")
-    assert "the hierarchy is FLAT. Level Zero ignores it" in found["message"]
-    assert found["fix"] == "export ZE_AFFINITY_MASK=3"
 
 
 @pytest.mark.parametrize(
@@ -344,7 +224,7 @@ def test_count_list_and_run_give_the_same_cause(node, mask):
     env = {} if mask is None else {"CUDA_VISIBLE_DEVICES": mask}
     if mask is not None:
         node.add_nvidia()
-    message = cause(node, env)["message"]
+    message = node.cause(env)["message"]
     for command in [["count"], ["list"], ["run", "true"], ["plan", "-n", 1]]:
         assert message in node(*command, env=env).err.splitlines()[0]
 
@@ -399,6 +279,9 @@ def test_the_docs_list_exactly_the_codes_in_the_source():
         "eight-gpu",
         "flux-shell",
         "no-library",
+        "pe-list",
+        "nvidia-fabricmanager",
+        "gpuseat-allreduce",
         "nvidia-smi",
         "rocm-smi",
         "xpu-smi",

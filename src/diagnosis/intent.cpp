@@ -38,9 +38,9 @@ class Reader {
     const auto range = split(word, '-');
     const auto dotted = split(word, '.');
     if (word.starts_with("gpu-") || word.starts_with("mig-")) return read_uuid(word.substr(4));
+    if (std::ranges::count(word, ':') > 0 && dotted.size() == 2) return read_address(word);
     constexpr std::size_t first_uuid_group = 8;
     if (range.front().size() >= first_uuid_group) return read_uuid(word);
-    if (std::ranges::count(word, ':') > 0 && dotted.size() == 2) return read_address(word);
     if (range.size() == 2)
       return read_range(parse_number<std::size_t>(range[0]), parse_number<std::size_t>(range[1]));
     if (dotted.size() == 2 && view_.vendor == Vendor::intel) return read_tile(word);

@@ -20,8 +20,9 @@ namespace gpuseat {
 namespace {
 
 /// With `one_line`, a newline ends the file, which saves a read.
-FileText read_path(const std::string& path, std::size_t limit, int flags, bool one_line = false) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
+FileText read_path(int folder, const std::string& path, std::size_t limit, int flags,
+                   bool one_line = false) {
+  const Descriptor file(::openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
   if (!file) return {{}, errno};
   FileText result;
   std::array<char, 16384> buffer;  // NOLINT(*-member-init): filled by read
@@ -35,6 +36,11 @@ FileText read_path(const std::string& path, std::size_t limit, int flags, bool o
   return {{}, EFBIG};
 }
 
+CpuSet read_cpus(int folder, const std::string& path) {
+  return parse_cpu_list(read_path(folder, path, limits::kernel_file_bytes, O_NONBLOCK, true).text)
+      .value_or(CpuSet{});
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -43,7 +49,9 @@ Descriptor::~Descriptor() {
 
 std::string error_text(int error) { return std::generic_category().message(error); }
 
-FileText read_file(const std::string& path, std::size_t limit) { return read_path(path, limit, 0); }
+FileText read_file(const std::string& path, std::size_t limit) {
+  return read_path(AT_FDCWD, path, limit, 0);
+}
 
 int write_all(int descriptor, std::string_view text) {
   while (!text.empty()) {
@@ -75,17 +83,14 @@ int write_whole_file(const std::string& path, std::string_view text) {
 }
 
 FileText Files::read(const std::string& path, std::size_t limit) const {
-  return read_path(root_ + path, limit, O_NONBLOCK);
+  return read_path(AT_FDCWD, root_ + path, limit, O_NONBLOCK);
 }
 
 std::string Files::text(const std::string& path) const {
   return std::string(trim(read(path).text));
 }
 
-CpuSet Files::cpus(const std::string& path) const {
-  return parse_cpu_list(read_path(root_ + path, limits::kernel_file_bytes, O_NONBLOCK, true).text)
-      .value_or(CpuSet{});
-}
+CpuSet Files::cpus(const std::string& path) const { return read_cpus(AT_FDCWD, root_ + path); }
 
 std::vector<std::string> Files::list(const std::string& folder) const {
   std::vector<std::string> names;
@@ -129,6 +134,11 @@ DeviceFile Files::device_file(const std::string& path) const {
   return {path, Access::denied, group_name(status.st_gid),
           static_cast<int>(status.st_mode & 0777U)};
 }
+
+Folder::Folder(const Files& files, const std::string& path)
+    : descriptor_(::open((files.root() + path).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {}
+
+CpuSet Folder::cpus(const std::string& name) const { return read_cpus(descriptor_.get(), name); }
 
 std::string real_path(const std::string& path) {
   std::array<char, PATH_MAX> resolved{};

@@ -71,6 +71,17 @@ class Files {
   std::string root_;
 };
 
+/// For many reads below one folder: the kernel spends most of a small read on walking the path.
+class Folder {
+ public:
+  Folder(const Files& files, const std::string& path);
+  /// Empty if unreadable.
+  [[nodiscard]] CpuSet cpus(const std::string& name) const;
+
+ private:
+  Descriptor descriptor_;
+};
+
 /// The path with every link followed, or unchanged if that fails.
 std::string real_path(const std::string& path);
 std::string group_name(unsigned group);

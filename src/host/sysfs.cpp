@@ -8,8 +8,6 @@
 namespace gpuseat {
 namespace {
 
-std::string cpu_folder(int cpu) { return fmt::format("/sys/devices/system/cpu/cpu{}/", cpu); }
-
 /// Reads one list for each set, not one for each CPU. `read` may give nothing.
 template <typename Read>
 std::vector<CpuSet> read_sets(const CpuSet& cpus, const CpuSet& online, Read read) {
@@ -59,23 +57,24 @@ void read_numa_nodes(const Files& files, Machine& machine) {
 
 void read_cores(const Files& files, const CpuSet& cpus, Machine& machine) {
   const CpuSet wanted = cpus & machine.cpus;
+  const Folder folder(files, "/sys/devices/system/cpu");
   machine.cores = read_sets(wanted, machine.cpus, [&](int cpu) {
-    CpuSet threads = files.cpus(cpu_folder(cpu) + "topology/thread_siblings_list");
+    CpuSet threads = folder.cpus(fmt::format("cpu{}/topology/thread_siblings_list", cpu));
     threads.insert(cpu);
     return threads;
   });
   machine.packages = read_sets(wanted, machine.cpus, [&](int cpu) {
-    return files.cpus(cpu_folder(cpu) + "topology/core_siblings_list");
+    return folder.cpus(fmt::format("cpu{}/topology/core_siblings_list", cpu));
   });
   if (wanted.empty()) return;
-  const std::string caches = cpu_folder(wanted.first()) + "cache";
+  const std::string caches = fmt::format("/sys/devices/system/cpu/cpu{}/cache", wanted.first());
   const auto indices = files.numbered(caches, "index");
   const auto l3 = std::find_if(indices.rbegin(), indices.rend(), [&](int index) {
     return files.text(fmt::format("{}/index{}/level", caches, index)) == "3";
   });
   if (l3 == indices.rend()) return;
   machine.l3_caches = read_sets(wanted, machine.cpus, [&](int cpu) {
-    return files.cpus(fmt::format("{}cache/index{}/shared_cpu_list", cpu_folder(cpu), *l3));
+    return folder.cpus(fmt::format("cpu{}/cache/index{}/shared_cpu_list", cpu, *l3));
   });
 }
 

@@ -32,6 +32,12 @@ class Node(Tree):
     def __call__(self, *words, env=None, **options):
         return gpuseat(*words, env={**self.env, **(env or {})}, **options)
 
+    def cause(self, env=None, **options):
+        """Doctor's first finding, where it fails."""
+        said = self("doctor", "--json", env=env, **options)
+        assert said.status == 1, said.out
+        return said.json["findings"][0]
+
     def kernel_driver(self):
         """Variables under which NVIDIA's kernel driver seems to answer for the compute modes."""
         rules = "".join(f"{gpu['pci'][5:7]}:{gpu.get('compute_mode', 0)}," for gpu in self.gpus)
