@@ -3,8 +3,11 @@
 Usage: run.py [NAME...]. Exits 1 if a target is missed. What this machine can't measure is skipped.
 """
 
+import contextlib
+import ctypes
 import json
 import os
+import resource
 import shlex
 import shutil
 import statistics
@@ -35,11 +38,10 @@ class Figure(NamedTuple):
         return self.value >= self.target if self.at_least else self.value <= self.target
 
 
-def hyperfine(folder: Path, *words: str, env: dict[str, str] | None = None) -> list[dict[str, Any]]:
+def hyperfine(folder: Path, *words: str) -> list[dict[str, Any]]:
     export = folder / "hyperfine.json"
     subprocess.run(
         ["hyperfine", "--style", "none", "--export-json", export, *words],
-        env={**os.environ, **(env or {})},
         check=True,
         stderr=subprocess.DEVNULL,
     )
@@ -78,33 +80,42 @@ def startup(folder: Path) -> Iterator[Figure]:
         yield Figure(f"{command}: {mine:.1f} ms over nvidia-smi's {theirs:.1f}", mine / theirs, 0.2)
 
 
+def cpu_seconds_of_crowd(command: str, env: dict[str, str]) -> float:
+    """Of 128 at once. Unlike hyperfine, it counts the processes that outlive their parents."""
+    adopt_orphans = 36  # PR_SET_CHILD_SUBREAPER
+    ctypes.CDLL(None).prctl(adopt_orphans, 1, 0, 0, 0)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    together = f"for rank in $(seq 0 127); do {command} & done; wait"
+    subprocess.run(["sh", "-c", together], env=env, stderr=subprocess.DEVNULL, check=True)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
 def crowd(folder: Path) -> Iterator[Figure]:
     node = Node(folder / "node", regular_cpus(packages=2, caches=12, cores=8)).add_nvidias(8)
     # The kernel refuses most ranks' CPUs, which this machine lacks. All else is done by then.
     rank = f"{COMMAND} run --cpus 0-383 --local-size 128 --local-rank"
     env = {
+        "PATH": os.defpath,
         **node.env,
         **node.kernel_driver(),
         "LD_PRELOAD": str(BUILD.parent / "dev/standins/libresource_manager.so"),
         "HWLOC_FSROOT": str(node.root),
-        "HWLOC_PLUGINS_PATH": "",
+        # The plugins are loaded but not run: they would look at this machine, not the made-up one.
         "HWLOC_COMPONENTS": "linux,stop",
     }
-    together = "for rank in $(seq 0 127); do {} & done; wait"
-    peak = peak_mib(*shlex.split(rank), "0", "true", env={**os.environ, **env})
+    peak = peak_mib(*shlex.split(rank), "0", "true", env=env)
     subprocess.run([BUILD / "bin/hwloc_load"], env=env, check=True)
-    results = hyperfine(
-        folder,
-        "-w",
-        "1",
-        "-r",
-        "3",
-        together.format(f"{rank} $rank true"),
-        together.format(shlex.quote(str(BUILD / "bin/hwloc_load"))),
-        env=env,
-    )
-    ours, peer = (result["user"] + result["system"] for result in results)
-    yield Figure(f"128 ranks: {ours:.2f} s of CPU over hwloc's {peer:.2f}", ours / peer, 0.1)
+    load = shlex.quote(str(BUILD / "bin/hwloc_load"))
+    commands = [f"{rank} $rank true", load, f"HWLOC_PLUGINS_PATH= {load}"]
+    os.sync()  # or else the kernel writes the new tree out during the first round
+    rounds = [[cpu_seconds_of_crowd(command, env) for command in commands] for _ in range(9)]
+    ours, plain, lean = map(statistics.median, zip(*rounds, strict=True))
+    print(f"  Beside hwloc with its plugins switched off ({lean:.2f} s): {ours / lean:.3f}")
+    yield Figure(f"128 ranks: {ours:.2f} s of CPU over hwloc's {plain:.2f}", ours / plain, 0.1)
     yield Figure("MiB a rank, at the peak", peak, 16)
 
 

@@ -8,8 +8,10 @@
 namespace gpuseat {
 
 std::optional<CpuSet> parse_cpu_list(std::string_view list) {
+  const auto items = split(trim(list), ',');
   std::vector<std::pair<int, int>> ranges;
-  for (const auto item : split(trim(list), ',')) {
+  ranges.reserve(items.size());
+  for (const auto item : items) {
     const auto dash = item.find('-');
     const auto low = parse_number(trim(item.substr(0, dash)));
     const auto high = dash == std::string::npos ? low : parse_number(trim(item.substr(dash + 1)));

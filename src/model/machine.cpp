@@ -9,6 +9,7 @@ namespace gpuseat {
 
 std::vector<Device> devices_of(const Machine& machine, Vendor vendor) {
   std::vector<Device> devices;
+  devices.reserve(machine.gpus.size());
   for (const Device& device : machine.gpus) {
     if (device.vendor == vendor) devices.push_back(device);
   }

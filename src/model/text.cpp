@@ -7,6 +7,7 @@ namespace gpuseat {
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   if (text.empty()) return pieces;
+  pieces.reserve(static_cast<std::size_t>(std::ranges::count(text, separator)) + 1);
   for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
     pieces.push_back(text.substr(0, end));
     text.remove_prefix(end + 1);

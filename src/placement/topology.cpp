@@ -35,14 +35,15 @@ std::vector<Core> line_up_cores(const Machine& machine, const CpuSet& pool) {
   const auto caches = domain_of_cpu(machine.l3_caches, pool, cpu_count);
 
   std::vector<Core> cores;
+  cores.reserve(machine.cores.size());
   for (const CpuSet& threads : machine.cores) {
     Core core{threads & pool, {}};
     if (core.cpus.empty()) continue;
     const int cpu = core.cpus.first();
     // By size, since a NUMA node can hold several packages, and an L3 several NUMA nodes.
-    std::vector domains{packages[cpu], nodes[cpu], caches[cpu]};
+    std::array domains{packages[cpu], nodes[cpu], caches[cpu]};
     std::ranges::stable_sort(domains, std::greater{}, &Domain::size);
-    for (const Domain& domain : domains) core.domains.push_back(domain.first);
+    std::ranges::transform(domains, core.domains.begin(), &Domain::first);
     core.package = packages[cpu].first;
     cores.push_back(std::move(core));
   }

@@ -1,6 +1,7 @@
 // Lines up cores so that neighbours in the machine are neighbours in the list, and cuts such lines.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "model/machine.hpp"
@@ -10,7 +11,7 @@ namespace gpuseat {
 struct Core {
   CpuSet cpus;  ///< its threads within the pool
   /// The package, NUMA node and L3 that hold it, largest first, each named by its lowest CPU.
-  std::vector<int> domains;
+  std::array<int, 3> domains;
   int package = -1;
 };
 

@@ -1,11 +1,17 @@
-"""A made-up /sys with CPUs and PCI devices, complete enough for hwloc too."""
+"""A made-up /sys with CPUs and PCI devices. A CPU has the files of Linux 6 that hwloc reads."""
 
 import struct
+from itertools import groupby
 from pathlib import Path
 
 
 def cpu_list(cpus):
-    return ",".join(map(str, sorted(cpus)))
+    """In ranges, as the kernel writes it."""
+    runs = [
+        [cpu for _, cpu in run]
+        for _, run in groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
+    ]
+    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def cpu_mask(cpus):
@@ -54,6 +60,7 @@ class Tree:
         siblings = self.numa[package]
         for cpu in core:
             folder = f"sys/devices/system/cpu/cpu{cpu}"
+            self.write(folder, cpu_capacity=1024)
             self.write(
                 f"{folder}/topology",
                 core_id=core[0],
@@ -62,6 +69,8 @@ class Tree:
                 thread_siblings_list=cpu_list(core),
                 core_siblings=cpu_mask(siblings),
                 core_siblings_list=cpu_list(siblings),
+                cluster_cpus=cpu_mask(core),
+                die_cpus=cpu_mask(siblings),
             )
             for index, (level, kind) in enumerate(
                 [(1, "Data"), (1, "Instruction"), (2, "Unified"), (3, "Unified")]
@@ -71,7 +80,11 @@ class Tree:
                     f"{folder}/cache/index{index}",
                     level=level,
                     type=kind,
+                    id=shared[0],
                     size=f"{32**level}K",
+                    coherency_line_size=64,
+                    number_of_sets=32**level,
+                    physical_line_partition=1,
                     shared_cpu_list=cpu_list(shared),
                     shared_cpu_map=cpu_mask(shared),
                 )
