@@ -3,7 +3,7 @@ import os
 import pytest
 from support.launch import program, two_cores
 from support.node import Node
-from support.program import SOURCE, compile_with
+from support.program import SANITIZE, SOURCE, compile_with
 from support.tree import regular_cpus
 
 
@@ -57,6 +57,7 @@ def mpi_probe(tmp_path_factory):
         if not (folder / mpi).exists():
             compile_with(
                 program(f"mpicc.{mpi}"),
+                *SANITIZE,
                 "-D_GNU_SOURCE",
                 "-DWITH_MPI",
                 SOURCE / "tests/programs/probe.c",

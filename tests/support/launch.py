@@ -5,12 +5,14 @@ import os
 import shutil
 from pathlib import Path
 
-from .program import SOURCE, execute, need
+from .program import SANITIZE, SOURCE, execute, need
 
 TESTBED = SOURCE / "tests/testbed"
 LOOPBACK = ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
 # Debian's UCX and PSM transports take seconds to find that there is no fabric.
 QUICK = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp"]
+# Both MPIs leak, from modules that they have unloaded by then, so no suppression can name them.
+IGNORING_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"] if SANITIZE else []
 
 
 @functools.cache
@@ -26,10 +28,9 @@ def program(name):
 
 
 def mpiexec(mpi, *flags, crowded=False):
-    if mpi == "mpich":
-        return [program("mpiexec.mpich"), *flags]
-    crowd = ["--oversubscribe"] * crowded
-    return [program("mpiexec.openmpi"), "--allow-run-as-root", *LOOPBACK, *QUICK, *crowd, *flags]
+    own = [] if mpi == "mpich" else ["--allow-run-as-root", *LOOPBACK, *QUICK]
+    crowd = ["--oversubscribe"] * (crowded and mpi == "openmpi")
+    return [*IGNORING_LEAKS, program(f"mpiexec.{mpi}"), *own, *crowd, *flags]
 
 
 def on_two_hosts(mpi, first, second):
