@@ -61,7 +61,6 @@ fuzz:
 
 benchmark:
 	@tools/need $(TEST_PACKAGES) hyperfine time
-	cmake --preset dev --log-level=WARNING && cmake --build --preset dev --target standins
 	cmake --preset release --log-level=WARNING -DGPUSEAT_BENCHMARKS=ON
 	cmake --build --preset release
 	PYTHONPATH=tests GPUSEAT_BUILD=build/release $(PYTHON) benchmarks/run.py

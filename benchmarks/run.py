@@ -64,19 +64,15 @@ def peak_mib(*command: str | Path, env: dict[str, str] | None = None) -> float:
 def startup(folder: Path) -> Iterator[Figure]:
     if not shutil.which("nvidia-smi"):
         return
-    commands = ["run --local-rank 1 --local-size 2 -- true", "count"]
-    peer, *ours = hyperfine(
-        folder,
-        "-N",
-        "-w",
-        "5",
-        "-r",
-        "100",
-        "nvidia-smi -L",
-        *(f"{COMMAND} {each}" for each in commands),
-    )
-    for command, result in zip(commands, ours, strict=True):
-        mine, theirs = result["median"] * 1e3, peer["median"] * 1e3
+    commands = [
+        "run --local-rank 1 --local-size 2 -- true",
+        "run --local-rank 0 --local-size 1 -- true",
+        "count",
+    ]
+    words = ["-N", "-w", "5", "-r", "30", "nvidia-smi -L", *(f"{COMMAND} {c}" for c in commands)]
+    rounds = [[result["median"] * 1e3 for result in hyperfine(folder, *words)] for _ in range(9)]
+    theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+    for command, mine in zip(commands, ours, strict=True):
         yield Figure(f"{command}: {mine:.1f} ms over nvidia-smi's {theirs:.1f}", mine / theirs, 0.2)
 
 
@@ -86,7 +82,9 @@ def cpu_seconds_of_crowd(command: str, env: dict[str, str]) -> float:
     ctypes.CDLL(None).prctl(adopt_orphans, 1, 0, 0, 0)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     together = f"for rank in $(seq 0 127); do {command} & done; wait"
-    subprocess.run(["sh", "-c", together], env=env, stderr=subprocess.DEVNULL, check=True)
+    done = subprocess.run(["sh", "-c", together], env=env, capture_output=True, check=True)
+    if done.stderr:
+        raise RuntimeError(done.stderr.decode())
     with contextlib.suppress(ChildProcessError):
         while True:
             os.wait()
@@ -96,13 +94,12 @@ def cpu_seconds_of_crowd(command: str, env: dict[str, str]) -> float:
 
 def crowd(folder: Path) -> Iterator[Figure]:
     node = Node(folder / "node", regular_cpus(packages=2, caches=12, cores=8)).add_nvidias(8)
-    # The kernel refuses most ranks' CPUs, which this machine lacks. All else is done by then.
     rank = f"{COMMAND} run --cpus 0-383 --local-size 128 --local-rank"
     env = {
         "PATH": os.defpath,
         **node.env,
         **node.kernel_driver(),
-        "LD_PRELOAD": str(BUILD.parent / "dev/standins/libresource_manager.so"),
+        "LD_PRELOAD": str(BUILD / "benchmarks/libmade_up_kernel.so"),
         "HWLOC_FSROOT": str(node.root),
         # The plugins are loaded but not run: they would look at this machine, not the made-up one.
         "HWLOC_COMPONENTS": "linux,stop",
