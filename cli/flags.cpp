@@ -1,7 +1,5 @@
 #include "cli/flags.hpp"
 
-#include <cmath>
-
 #include "launcher/launchers.hpp"
 #include "model/examples.hpp"
 
@@ -45,7 +43,8 @@ Flag seconds_flag(const std::string& name, std::string help, std::chrono::millis
             const double seconds = parse_real(text).value_or(0);
             if (!(seconds > 0) || seconds > day)
               throw bad_value(name, text, "Give a number of seconds, above 0 and up to 86400.");
-            target = std::chrono::milliseconds(std::lround(std::ceil(seconds * 1000)));
+            target = std::chrono::ceil<std::chrono::milliseconds>(
+                std::chrono::duration<double>(seconds));
           }};
 }
 
@@ -55,10 +54,8 @@ Flag size_flag(const std::string& names, std::string help, std::uint64_t& target
             const std::string unit = lower(trim(text.substr(end)));
             const auto power = unit.empty() ? 0 : std::string_view("bkmg").find(unit[0]);
             const bool known = unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib";
-            const double bytes = known && power <= 3
-                                     ? std::ldexp(parse_real(text.substr(0, end)).value_or(0),
-                                                  10 * static_cast<int>(power))
-                                     : 0;
+            const double number = parse_real(text.substr(0, end)).value_or(0);
+            const double bytes = known && power <= 3 ? number * (1U << (10 * power)) : 0;
             if (bytes < 1 || bytes > 0x1p40)
               throw bad_value(names, text, "Give a size from 1 to 1024G, such as 4K, 64M or 1G.");
             target = static_cast<std::uint64_t>(bytes);

@@ -53,10 +53,9 @@ Seated sit_down(const Call& call, const SeatChoices& choices, Scope scope) {
   const Bind bind =
       setting(choices.options.bind, call.caller.environment, "GPUSEAT_BIND").value_or(Bind::cpu);
   Seated seated{identify(call.caller.environment, ::getpid(), choices.options), {}, {}};
-  TakenSeat taken = find_seat(call.caller, seated.self, choices.options, bind, scope);
+  TakenSeat taken = claim_seat(call.caller, seated.self, choices.options, bind, scope);
   seated.survey = std::move(taken.survey);
   if (taken.seating) {
-    bind_to(*taken.seating, bind);
     seated.seat = std::move(taken.seating->seat);
   } else {
     Finding cause = first_cause(seated.survey);

@@ -2,8 +2,6 @@
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuseat)
 
-# Where hwloc comes from conda or a module, the program must find it without that being loaded.
-set_target_properties(gpuseat_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS gpuseat gpuseat_fortran gpuseat_cli EXPORT gpuseat)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT gpuseat NAMESPACE gpuseat:: FILE gpuseat-config.cmake DESTINATION ${package_folder})
@@ -40,6 +38,7 @@ if(PROJECT_IS_TOP_LEVEL)
   # gpuseat-allreduce is a package of its own, so that gpuseat's brings no MPI.
   set(CPACK_DEB_COMPONENT_INSTALL ON)
   set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME gpuseat)
+  set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_DEPENDS libhwloc15)  # loaded by name
   set(CPACK_DEBIAN_ALLREDUCE_PACKAGE_DEPENDS gpuseat)
   include(CPack)
 endif()

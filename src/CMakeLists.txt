@@ -12,7 +12,8 @@ target_link_libraries(gpuseat_pure PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 gpuseat_layer(gpuseat_system STATIC host vendor/nvidia vendor/amd vendor/intel node)
 target_link_libraries(gpuseat_system PUBLIC gpuseat_pure ${CMAKE_DL_LIBS})
 
-# What runs in a helper process. Only the program links it, so applications never load hwloc.
+# What runs in a helper process. It loads hwloc by name: of this link, --as-needed leaves only the
+# run path.
 gpuseat_layer(gpuseat_helper STATIC helper bench)
 target_link_libraries(gpuseat_helper PUBLIC gpuseat_system PkgConfig::HWLOC)
 

@@ -169,6 +169,24 @@ def test_shared_gpus_cost_no_library_unless_one_has_a_compute_rule(four):
     assert "[exclusive-gpu]" in four("run", *rank_of(0, 8), "true", env=four.kernel_driver()).err
 
 
+def test_a_kernel_driver_that_hangs_holds_no_rank_up(four):
+    env = {**four.kernel_driver(), "STANDIN_HANG": "1"}
+    # A process that was left behind would keep the output open until the timeout.
+    done = four("run", *rank_of(7, 8), "env", env=env, timeout=30)
+    assert done.env["CUDA_VISIBLE_DEVICES"] == "3"
+    assert "nvml" in dict(four.started())
+
+
 def test_the_program_inherits_no_child(four):
     script = "read -r children < /proc/$$/task/$$/children; echo [$children]"
     assert four("run", *rank_of(0, 8), "sh", "-c", script, env=four.kernel_driver()).out == "[]\n"
+
+
+def test_only_machine_files_need_hwloc(four, tmp_path):
+    (tmp_path / "libhwloc.so.15").write_text("damaged")
+    env = {"LD_LIBRARY_PATH": f"{tmp_path}:{four.env['LD_LIBRARY_PATH']}"}
+    assert four("run", *rank_of(1, 2), "env", env=env).env["CUDA_VISIBLE_DEVICES"] == "2,3"
+    for command in [["snapshot"], ["list", "--machine", "example:tiled"]]:
+        failed = four(*command, "--json", env=env)
+        assert failed.status == 2
+        assert "libhwloc15" in failed.finding("helper-failed")["fix"]

@@ -6,6 +6,7 @@
 #include "host/files.hpp"
 #include "host/process.hpp"
 #include "model/limits.hpp"
+#include "model/pci.hpp"
 #include "model/text.hpp"
 
 namespace gpuseat {
@@ -33,18 +34,18 @@ void check(int result, const char* action) {
 Topology::Topology() {
   reset_hwloc_variables();
   hwloc_topology_t handle = nullptr;
-  check(hwloc_topology_init(&handle), "start");
+  check(hwloc().topology_init(&handle), "start");
   handle_.reset(handle);
-  hwloc_topology_set_io_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_ALL);
-  hwloc_topology_set_type_filter(handle, HWLOC_OBJ_MISC, HWLOC_TYPE_FILTER_KEEP_ALL);
+  hwloc().topology_set_io_types_filter(handle, HWLOC_TYPE_FILTER_KEEP_ALL);
+  hwloc().topology_set_type_filter(handle, HWLOC_OBJ_MISC, HWLOC_TYPE_FILTER_KEEP_ALL);
 }
 
 std::optional<Topology> Topology::from_xml(const std::string& text) {
   Topology topology;
   // If the first call failed, a load would read this node instead.
-  if (hwloc_topology_set_xmlbuffer(topology.get(), text.c_str(),
-                                   static_cast<int>(text.size()) + 1) != 0 ||
-      hwloc_topology_load(topology.get()) != 0) {
+  if (hwloc().topology_set_xmlbuffer(topology.get(), text.c_str(),
+                                     static_cast<int>(text.size()) + 1) != 0 ||
+      hwloc().topology_load(topology.get()) != 0) {
     return std::nullopt;
   }
   return topology;
@@ -52,36 +53,37 @@ std::optional<Topology> Topology::from_xml(const std::string& text) {
 
 Topology Topology::from_synthetic(const std::string& description) {
   Topology topology;
-  check(hwloc_topology_set_synthetic(topology.get(), description.c_str()), "read an example");
-  check(hwloc_topology_load(topology.get()), "build an example");
+  check(hwloc().topology_set_synthetic(topology.get(), description.c_str()), "read an example");
+  check(hwloc().topology_load(topology.get()), "build an example");
   return topology;
 }
 
 Topology Topology::from_kernel(const std::string& root) {
   Topology topology;
   if (!root.empty()) ::setenv("HWLOC_FSROOT", root.c_str(), 1);
-  hwloc_topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  hwloc().topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
   // The x86 component would move the process to each CPU in turn.
-  hwloc_topology_set_components(topology.get(), HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-  check(hwloc_topology_load(topology.get()), "read this node");
+  hwloc().topology_set_components(topology.get(), HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  check(hwloc().topology_load(topology.get()), "read this node");
   return topology;
 }
 
 std::vector<hwloc_obj_t> Topology::objects(hwloc_obj_type_t type) const {
   std::vector<hwloc_obj_t> found;
-  hwloc_obj_t object = nullptr;
-  while ((object = hwloc_get_next_obj_by_type(get(), type, object)) != nullptr)
+  const int depth = hwloc().get_type_depth(get(), type);
+  for (hwloc_obj_t object = hwloc().get_obj_by_depth(get(), depth, 0); object != nullptr;
+       object = object->next_cousin)
     found.push_back(object);
   return found;
 }
 
 CpuSet Topology::cpus_of(hwloc_obj_t object) const {
   while (object->cpuset == nullptr) object = object->parent;
-  const hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(get());
+  const hwloc_const_cpuset_t allowed = hwloc().topology_get_allowed_cpuset(get());
   CpuSet cpus;
-  for (int cpu = hwloc_bitmap_first(object->cpuset); cpu >= 0 && cpu < limits::cpus;
-       cpu = hwloc_bitmap_next(object->cpuset, cpu)) {
-    if (hwloc_bitmap_isset(allowed, static_cast<unsigned>(cpu)) != 0) cpus.insert(cpu);
+  for (int cpu = hwloc().bitmap_first(object->cpuset); cpu >= 0 && cpu < limits::cpus;
+       cpu = hwloc().bitmap_next(object->cpuset, cpu)) {
+    if (hwloc().bitmap_isset(allowed, static_cast<unsigned>(cpu)) != 0) cpus.insert(cpu);
   }
   return cpus;
 }
@@ -89,10 +91,15 @@ CpuSet Topology::cpus_of(hwloc_obj_t object) const {
 std::string Topology::to_xml() const {
   char* buffer = nullptr;
   int length = 0;
-  check(hwloc_topology_export_xmlbuffer(get(), &buffer, &length, 0), "write XML");
+  check(hwloc().topology_export_xmlbuffer(get(), &buffer, &length, 0), "write XML");
   std::string text = buffer;
-  hwloc_free_xmlbuffer(get(), buffer);
+  hwloc().free_xmlbuffer(get(), buffer);
   return text;
+}
+
+std::string address_of(hwloc_obj_t pci) {
+  const auto& at = pci->attr->pcidev;
+  return pci_address(at.domain, at.bus, at.dev, at.func);
 }
 
 std::string info_of(hwloc_obj_t object, const char* name) {

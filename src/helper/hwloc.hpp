@@ -1,14 +1,14 @@
 // An hwloc topology with its plugins off: they start GPU runtimes and try X displays.
 #pragma once
 
-#include <hwloc.h>
-
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <gpuseat/cpu_set.hpp>
+
+#include "helper/hwloc_library.hpp"
 
 namespace gpuseat {
 
@@ -21,7 +21,7 @@ class Topology {
   static Topology from_kernel(const std::string& root);
 
   [[nodiscard]] hwloc_topology_t get() const { return handle_.get(); }
-  [[nodiscard]] hwloc_obj_t root() const { return hwloc_get_root_obj(get()); }
+  [[nodiscard]] hwloc_obj_t root() const { return hwloc().get_obj_by_depth(get(), 0, 0); }
   [[nodiscard]] std::vector<hwloc_obj_t> objects(hwloc_obj_type_t type) const;
   /// Within the allowed set. For an I/O object, those of its first ancestor that has any.
   [[nodiscard]] CpuSet cpus_of(hwloc_obj_t object) const;
@@ -31,9 +31,10 @@ class Topology {
   Topology();
 
   std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> handle_{
-      nullptr, hwloc_topology_destroy};
+      nullptr, hwloc().topology_destroy};
 };
 
+std::string address_of(hwloc_obj_t pci);
 /// Empty if the object has none of that name.
 std::string info_of(hwloc_obj_t object, const char* name);
 

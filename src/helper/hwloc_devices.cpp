@@ -14,11 +14,6 @@ using Objects = std::vector<hwloc_obj_t>;
 
 std::string_view name_of(hwloc_obj_t object) { return object->name != nullptr ? object->name : ""; }
 
-std::string address_of(hwloc_obj_t pci) {
-  const auto& at = pci->attr->pcidev;
-  return pci_address(at.domain, at.bus, at.dev, at.func);
-}
-
 std::string bridges_of(hwloc_obj_t pci) {
   std::string path;
   for (hwloc_obj_t up = pci->parent; up->type == HWLOC_OBJ_BRIDGE; up = up->parent) {

@@ -145,7 +145,7 @@ Loaded load(const std::string& name) {
   }
   read_cpus(*topology, machine);
   if (machine.cores.empty()) throw refusal(name, "describes no cores");
-  if (hwloc_bitmap_next(topology->root()->cpuset, limits::cpus - 1) >= 0) {
+  if (hwloc().bitmap_next(topology->root()->cpuset, limits::cpus - 1) >= 0) {
     throw refusal(name, fmt::format("has more than {} CPUs", limits::cpus));
   }
   std::size_t gpus = 0;
@@ -157,15 +157,17 @@ Loaded load(const std::string& name) {
 /// Without its plugins hwloc knows no GPU by name, so each gets a box of its own for lstopo to
 /// draw.
 void label_gpus(const Topology& topology, const Machine& machine) {
+  const auto functions = topology.objects(HWLOC_OBJ_PCI_DEVICE);
   for (const Device& gpu : machine.gpus) {
-    hwloc_obj_t parent = hwloc_get_pcidev_by_busidstring(topology.get(), gpu.pci.c_str());
+    const auto own = std::ranges::find(functions, gpu.pci, address_of);
+    hwloc_obj_t parent = own != functions.end() ? *own : nullptr;
     for (hwloc_obj_t node : topology.objects(HWLOC_OBJ_NUMANODE)) {
       if (parent == nullptr && topology.cpus_of(node).includes(gpu.near_cpus))
         parent = node->parent;
     }
     const std::string label = escaped(fmt::format("{} {}", describe(gpu), gpu.name));
-    hwloc_topology_insert_misc_object(topology.get(), parent != nullptr ? parent : topology.root(),
-                                      label.c_str());
+    hwloc().topology_insert_misc_object(
+        topology.get(), parent != nullptr ? parent : topology.root(), label.c_str());
   }
 }
 
@@ -175,8 +177,8 @@ std::string store(const Topology& topology, Machine machine) {
     // The topology itself holds these.
     machine.cores = machine.l3_caches = machine.packages = {};
     machine.numa_nodes = {};
-    hwloc_obj_add_info(topology.root(), format_key, std::to_string(snapshot_format).c_str());
-    hwloc_obj_add_info(topology.root(), devices_key, machine_to_text(std::move(machine)).c_str());
+    hwloc().obj_add_info(topology.root(), format_key, std::to_string(snapshot_format).c_str());
+    hwloc().obj_add_info(topology.root(), devices_key, machine_to_text(std::move(machine)).c_str());
   }
   return topology.to_xml();
 }

@@ -100,8 +100,8 @@ Survey survey_present_view(const Caller& caller, const Options& options) {
   return survey;
 }
 
-TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
-                    Bind bind, Scope scope) {
+TakenSeat claim_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
+                     Bind bind, Scope scope) {
   make_request(options, caller.environment, 1);  // bad options are refused even without a GPU
   scope.places = false;
   scope.ask_for_mig = false;  // a seat is one slice, named by its UUID, which leaves CUDA no choice
@@ -120,10 +120,11 @@ TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOption
   if (survey.view().grant.empty()) return taken;
 
   taken.seating = seat_in(survey, self, options, bind);
+  bind_to(*taken.seating, bind);  // a move to another core takes time too, so before the answer
   if (modes_to_read && taken.seating->needs_compute_modes &&
       !(shareable && shareable(options.deadline / 10))) {
     scope.details = true;
-    return find_seat(caller, self, options, bind, scope);
+    return claim_seat(caller, self, options, bind, scope);
   }
   check_selector(survey, taken.seating->seat);
   return taken;

@@ -31,9 +31,9 @@ struct TakenSeat {
   /// None if there is no usable GPU.
   std::optional<Seating> seating;
 };
-/// Works out the seat of a rank that will export it, and changes nothing.
-TakenSeat find_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
-                    Bind bind, Scope scope);
+/// Works out the seat of a rank that will export it, and binds this process.
+TakenSeat claim_seat(const Caller& caller, const Identity& self, const SeatOptions& options,
+                     Bind bind, Scope scope);
 /// Binds this process to the seat's CPUs, if they are to replace the inherited ones.
 void bind_to(Seating& seating, Bind bind);
 

@@ -1,5 +1,6 @@
 // Preloaded, this answers the calls to NVIDIA's kernel driver that read a compute mode.
 // STANDIN_RULES lists "bus:rules," for each GPU. A GPU's id and instance are its bus.
+// With STANDIN_HANG set, no call returns.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ int ioctl(int file, unsigned long request, struct Call* call) {
   static uint32_t selected;
   if (request != 0xc020462a && request != 0xc020462b)
     return (int)syscall(SYS_ioctl, file, request, call);
+  if (getenv("STANDIN_HANG")) pause();
   if (request == 0xc020462b) {
     if (call->kind == 0x80) selected = call->words[0];
     return 0;
