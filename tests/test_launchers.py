@@ -1,7 +1,7 @@
 """Real Open MPI, MPICH and Slurm start an MPI program through `gpuseat run`."""
 
 import pytest
-from support.launch import mpiexec, on_two_hosts, with_slurm
+from support.launch import IGNORING_LEAKS, mpiexec, on_two_hosts, with_slurm
 from support.node import EXCLUSIVE
 from support.program import GPUSEAT, PROBE, column, execute
 
@@ -94,7 +94,7 @@ def test_srun_on_two_nodes(here, mpi_probe):
         "OMPI_MCA_pml": "ob1",
         "OMPI_MCA_btl": "self,tcp",
     }
-    ranks = execute(*with_slurm(), *job, *RUN, mpi_probe("openmpi"), env=env).ranks
+    ranks = execute(*with_slurm(), *IGNORING_LEAKS, *job, *RUN, mpi_probe("openmpi"), env=env).ranks
     assert column(ranks, "ranks") == [5] * 5
     for host in ["node1", "node2"]:
         local = [rank for rank in ranks if rank["host"] == host]
