@@ -200,8 +200,9 @@ def test_a_damaged_record_is_named_and_the_rest_audited(folder, text, words):
 
 def test_records_as_windows_saves_them(folder):
     expected = audit(write_records(folder, job())).out
-    for file in folder.iterdir():
+    for file in list(folder.iterdir()):
         file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+        file.rename(file.with_suffix(".JSON"))
     assert audit(folder).out == expected
 
 

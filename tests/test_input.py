@@ -110,10 +110,11 @@ def test_a_rank_outside_the_size(eight, rank, size):
     assert "[bad-rank]" in refused.err
 
 
-def test_a_machine_file_as_windows_saves_it(xml, tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_machine_file_as_editors_save_it(xml, tmp_path, line_end):
     file = tmp_path / "my node (copy).xml"
     commented = xml.replace("<!DOCTYPE", "<!-- ours -->\n<!--\n<a> -->\n<!DOCTYPE")
-    file.write_bytes(commented.replace("\n", "\r\n").encode("utf-8-sig"))
+    file.write_bytes(commented.replace("\n", line_end).encode("utf-8-sig"))
     assert (
         gpuseat("plan", "-n", 5, "--json", "--machine", file).json
         == gpuseat("plan", "-n", 5, "--json", "--machine", "example:crossed").json

@@ -50,6 +50,13 @@ std::string without_comments(std::string_view text) {
   return kept + std::string(text);
 }
 
+std::string with_unix_line_ends(std::string_view saved) {
+  std::string text(saved);
+  if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  std::erase(text, '\r');
+  return text;
+}
+
 std::string read_xml(const std::string& path) {
   const FileText file = read_file(path, limits::machine_file_bytes);
   if (file.error == EFBIG) {
@@ -60,9 +67,8 @@ std::string read_xml(const std::string& path) {
     throw refusal(path, "can't be read: " + error_text(file.error),
                   "Check the path, or name a built-in machine such as example:eight-gpu.");
   }
-  // hwloc's own parser knows no byte-order mark, CRLF or comment.
-  std::string text(trim(without_comments(without_bom(file.text))));
-  std::erase(text, '\r');
+  // hwloc's own parser knows no byte-order mark, carriage return or comment.
+  const std::string text(trim(without_comments(with_unix_line_ends(without_bom(file.text)))));
   if (text.empty()) throw refusal(path, "is empty");
   if (contains(text.substr(0, 4), std::string_view("\0", 1))) {
     throw refusal(path, "is not UTF-8 text", "Save it as UTF-8: iconv -f UTF-16 -t UTF-8");

@@ -73,7 +73,7 @@ std::vector<std::string> find_records(const std::string& folder) {
        end;
        !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
-    if (name.ends_with(".json") && !name.starts_with('.')) paths.push_back(entry->path());
+    if (lower(name).ends_with(".json") && !name.starts_with('.')) paths.push_back(entry->path());
   }
   if (!error && ::access(folder.c_str(), R_OK) != 0) error.assign(errno, std::generic_category());
   if (error || paths.empty()) {
