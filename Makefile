@@ -2,11 +2,14 @@
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -q -n 2
+# Under sudo, a user's tree is built as that user, who could not build again over root's files.
+AS_OWNER = $(shell [ "$$(id -u) $$(stat -c %U .)" = "0 $$SUDO_USER" ] && echo "runuser -u $$SUDO_USER --")
 
 BUILD_PACKAGES = g++ cmake ninja-build pkg-config libhwloc-dev libcli11-dev nlohmann-json3-dev libfmt-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev python3-pytest python3-pytest-xdist python3-jsonschema \
-  hwloc-nox openmpi-bin libopenmpi-dev mpich libmpich-dev slurmctld slurmd slurm-client munge iproute2 \
-  libze-dev libdrm-dev libamdhip64-dev
+  hwloc-nox openmpi-bin libopenmpi-dev mpich libmpich-dev libze-dev libdrm-dev libamdhip64-dev
+# These bring daemons, and only root can run their tests.
+TEST_PACKAGES += $(shell [ "$$(id -u)" = 0 ] && echo slurmctld slurmd slurm-client munge iproute2)
 # Ubuntu has Chromium only as a snap. Without a browser, the page's tests show as skipped.
 TEST_PACKAGES += $(shell grep -qs '^ID=debian' /etc/os-release && echo chromium)
 
@@ -14,8 +17,8 @@ TEST_PACKAGES += $(shell grep -qs '^ID=debian' /etc/os-release && echo chromium)
 
 all:
 	@tools/need $(BUILD_PACKAGES)
-	cmake --preset release --log-level=WARNING
-	cmake --build --preset release
+	$(AS_OWNER) cmake --preset release --log-level=WARNING
+	$(AS_OWNER) cmake --build --preset release
 
 demo: all
 	build/release/bin/gpuseat plan -n 4 --machine example:eight-gpu
@@ -25,7 +28,9 @@ demo: all
 	done
 
 install: all
-	cmake --install build/release --prefix "$(PREFIX)"
+	@$(RM) build/release/install_manifest.txt
+	cmake --install build/release --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	@if [ -w /etc/ld.so.cache ] && [ -z "$(DESTDIR)" ]; then /sbin/ldconfig; fi
 
 deb: all
 	@tools/need dpkg-dev file

@@ -52,8 +52,10 @@ int without_command(const Commands& commands, const Words& words, const Call& ca
   if (is_group)
     std::erase_if(names, [&](const std::string& name) { return !name.starts_with(group); });
   throw Error("bad-usage",
-              fmt::format("There is no command called {}.",
-                          excerpt(is_group && words.size() > 1 ? group + words[1] : words[0])),
+              is_group && words.size() == 1
+                  ? fmt::format("gpuseat {} needs a second word.", words[0])
+                  : fmt::format("There is no command called {}.",
+                                excerpt(is_group ? group + words[1] : words[0])),
               fmt::format("Use one of: {}.", join(names, ", ")));
 }
 

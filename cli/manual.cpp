@@ -47,7 +47,10 @@ std::string manual_page(const Commands& commands) {
   std::string text = ".TH GPUSEAT 1 \"\" \"gpuseat " GPUSEAT_VERSION
                      "\"\n.nh\n.ad l\n.SH NAME\ngpuseat \\- the right GPU and cores for every "
                      "rank, and the proof\n"
-                     ".SH SYNOPSIS\n.B gpuseat\n.I COMMAND\n.RI [ FLAGS ]\n.SH COMMANDS\n";
+                     ".SH SYNOPSIS\n.B gpuseat\n.I COMMAND\n.RI [ FLAGS ]\n"
+                     ".SH DESCRIPTION\ngpuseat tells a process which GPUs it has, gives each rank "
+                     "of a job a GPU and the cores near it, and audits the result.\n"
+                     ".SH COMMANDS\n";
   for (const auto& command : commands) {
     const Usage usage = command->usage();
     text += fmt::format(".SS gpuseat {} {}\n{}.\n", usage.name, roff(usage.operands),
@@ -57,7 +60,8 @@ std::string manual_page(const Commands& commands) {
           fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(split(flag.names, ','), ", ")),
                       roff(flag.value), roff(flag.help));
     }
-    text += ".PP\n.EX\n" + join(split(usage.examples, '\n'), "\n", roff) + "\n.EE\n";
+    text +=
+        ".PP\nExamples:\n.PP\n.EX\n" + join(split(usage.examples, '\n'), "\n", roff) + "\n.EE\n";
   }
   return text + std::string(manual_end);
 }

@@ -162,3 +162,15 @@ def test_a_full_disk_is_an_error():
     done = execute("sh", "-c", '"$0" snapshot --machine example:tiled >/dev/full', GPUSEAT)
     assert done.status == 2
     assert "No space left" in done.err
+
+
+def test_half_a_command_lists_the_other_halves():
+    refused = gpuseat("bench")
+    assert refused.status == 2
+    assert "needs a second word" in refused.err
+    assert "bench copy" in refused.err
+
+
+def test_the_advice_without_a_gpu_can_be_followed(here):
+    advice = here("doctor", "--json").json["findings"][0]["fix"]
+    assert here(*advice.partition("without one: gpuseat ")[2].split()).out.count("mlx5") >= 4

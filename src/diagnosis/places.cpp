@@ -72,9 +72,9 @@ Finding nothing_here(const Subject& subject) {
         "Start the program with srun. " + slurm_fix(subject));
   }
   if (subject.site.has_slurm) return finding(": this looks like a login node", slurm_fix(subject));
-  return finding(
-      "",
-      "Run on a machine with a GPU. To try gpuseat without one, add: --machine example:eight-gpu");
+  return finding("",
+                 "Run on a machine with a GPU. To try gpuseat without one: "
+                 "gpuseat plan -n 4 --machine example:eight-gpu");
 }
 
 }  // namespace gpuseat

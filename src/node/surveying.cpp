@@ -139,7 +139,7 @@ Survey take_survey(const Caller& caller, const Options& options, Scope scope) {
   }
   if (options.ask == Ask::always) {
     throw Error("bad-usage", "The runtime of a machine file's node can't be asked from here.",
-                "Leave out --machine, or else --ask always and --require.");
+                "Use --ask always and --require on the node itself, without --machine.");
   }
   survey.machine = read_machine_file(helpers_for(caller, options), options.machine);
   look(survey, {});
