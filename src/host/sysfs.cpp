@@ -15,7 +15,8 @@ std::vector<CpuSet> read_sets(const CpuSet& cpus, const CpuSet& online, Read rea
   CpuSet covered;
   for (const int cpu : cpus.to_vector()) {
     if (covered.contains(cpu)) continue;
-    CpuSet set = read(cpu) & online;
+    CpuSet set = read(cpu);
+    if (!online.includes(set)) set = set & online;
     if (set.empty()) break;  // this kernel or sandbox does not have the list
     covered |= set;
     sets.push_back(std::move(set));

@@ -13,7 +13,8 @@ std::vector<Device> devices_of(const Machine& machine, Vendor vendor) {
   for (const Device& device : machine.gpus) {
     if (device.vendor == vendor) devices.push_back(device);
   }
-  std::ranges::stable_sort(devices, {}, &Device::driver_order);
+  if (!std::ranges::is_sorted(devices, {}, &Device::driver_order))
+    std::ranges::stable_sort(devices, {}, &Device::driver_order);
   return devices;
 }
 

@@ -1,6 +1,7 @@
 #include "model/text.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 namespace gpuseat {
 
@@ -35,9 +36,11 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::optional<double> parse_real(std::string_view text) {
+  // Not by from_chars(), for which every rank would load libm (libstdc++ 12).
+  std::istringstream stream{std::string(text)};
+  stream.imbue(std::locale::classic());
   double value = 0;
-  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (result.ec != std::errc{} || result.ptr != text.data() + text.size()) return std::nullopt;
+  if (!(stream >> std::noskipws >> value) || !stream.eof()) return std::nullopt;
   return value;
 }
 

@@ -1,6 +1,5 @@
 // The data that page.html draws. The page sets all of it as text, never as markup.
 #include <algorithm>
-#include <cmath>
 
 #include "model/names.hpp"
 #include "output/audit_reports.hpp"
@@ -9,6 +8,11 @@
 
 namespace gpuseat {
 namespace {
+
+/// Not by lround(), for which every rank would load libm.
+std::size_t in_tenths(double speed) {
+  return (static_cast<std::size_t>(std::clamp(speed, 0.0, 1e9) * 20) + 1) / 2;
+}
 
 constexpr std::string_view page_template =
 #include "page.inc"
@@ -58,10 +62,9 @@ Json series_json(const Series& series, const std::map<const JobNode*, std::size_
   Json points = Json::array();
   for (const Series::Point& point : series.points) {
     // Flat, four numbers a point: a list for each would take five times the memory.
-    for (const std::size_t number : {node_numbers.at(point.node), point.figure->gpu,
-                                     static_cast<std::size_t>(std::lround(
-                                         std::min(point.figure->gb_per_s.value_or(0), 1e9) * 10)),
-                                     point.slow ? 1UL : 0UL}) {
+    for (const std::size_t number :
+         {node_numbers.at(point.node), point.figure->gpu,
+          in_tenths(point.figure->gb_per_s.value_or(0)), point.slow ? 1UL : 0UL}) {
       points.push_back(number);
     }
   }

@@ -22,8 +22,9 @@ class Matching {
       team_of_rank_.push_back(team->second);
     }
     std::map<Indices, std::size_t> zone_of_teams;
+    Indices close;
     for (std::size_t core = 0; core < cores.size(); ++core) {
-      Indices close;
+      close.clear();
       for (std::size_t team = 0; team < teams_.size(); ++team) {
         if (teams_[team].near.includes(cores[core].cpus)) close.push_back(team);
       }

@@ -42,7 +42,7 @@ std::vector<Core> line_up_cores(const Machine& machine, const CpuSet& pool) {
     const int cpu = core.cpus.first();
     // By size, since a NUMA node can hold several packages, and an L3 several NUMA nodes.
     std::array domains{packages[cpu], nodes[cpu], caches[cpu]};
-    std::ranges::stable_sort(domains, std::greater{}, &Domain::size);
+    std::ranges::sort(domains, std::greater{}, &Domain::size);
     std::ranges::transform(domains, core.domains.begin(), &Domain::first);
     core.package = packages[cpu].first;
     cores.push_back(std::move(core));
