@@ -107,9 +107,16 @@ def crowd(folder: Path) -> Iterator[Figure]:
     peak = peak_mib(*shlex.split(rank), "0", "true", env=env)
     subprocess.run([BUILD / "bin/hwloc_load"], env=env, check=True)
     load = shlex.quote(str(BUILD / "bin/hwloc_load"))
-    commands = [f"{rank} $rank true", load, f"HWLOC_PLUGINS_PATH= {load}"]
+    # A round of gpuseat is short, so it is repeated to last long enough for noise to even out.
+    repeats = {f"{rank} $rank true": 8, load: 1, f"HWLOC_PLUGINS_PATH= {load}": 1}
     os.sync()  # or else the kernel writes the new tree out during the first round
-    rounds = [[cpu_seconds_of_crowd(command, env) for command in commands] for _ in range(9)]
+    rounds = [
+        [
+            statistics.mean(cpu_seconds_of_crowd(command, env) for _ in range(times))
+            for command, times in repeats.items()
+        ]
+        for _ in range(9)
+    ]
     ours, plain, lean = map(statistics.median, zip(*rounds, strict=True))
     print(f"  Beside hwloc with its plugins switched off ({lean:.2f} s): {ours / lean:.3f}")
     yield Figure(f"128 ranks: {ours:.2f} s of CPU over hwloc's {plain:.2f}", ours / plain, 0.1)
