@@ -19,7 +19,7 @@ def pair(request, here):
     return here
 
 
-def allreduce(node, ranks, *flags, env=None):
+def allreduce(node, ranks, *flags, env=None, through=()):
     need((BUILD / "bin/gpuseat-allreduce").exists(), "gpuseat-allreduce")
     mpi = (
         "mpich" if "libmpich" in execute("ldd", BUILD / "bin/gpuseat-allreduce").out else "openmpi"
@@ -35,7 +35,7 @@ def allreduce(node, ranks, *flags, env=None):
         "-n",
         2,
         *flags,
-        under=job,
+        under=[*job, *through],
         env=node.env | (env or {}),
     )
 
@@ -206,6 +206,17 @@ def test_a_wrong_sum_on_one_rank_fails_the_job(four, tmp_path):
         "nwrong": 1,
     }
     assert written["out_of_bounds"]["okay"] == "false"
+
+
+def test_no_rank_ends_the_job_before_a_slow_rank_0_has_reported(four):
+    four.settings.update(nccl_corrupt=2, nccl_instant=1)
+    slow_output = """
+        [ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 0 ] || exec "$@"
+        { head -c 65536 /dev/zero; "$@"; } | { sleep 5; cat >/dev/null; }
+    """
+    done = allreduce(four, 4, through=["sh", "-c", slow_output, "sh"])
+    assert done.status != 0
+    assert f"first on rank 2: GPU {four.pci(2)[0]}" in done.err
 
 
 def test_two_ranks_on_one_gpu_are_refused_by_name(here):

@@ -40,6 +40,12 @@ void refuse_shared_gpus(const std::vector<Record>& ranks) {
   }
 }
 
+/// A launcher kills the job at the first rank that fails, so none leaves until all have written.
+void end_together() {
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+}
+
 class AllreduceOverMpi : public Allreduce {
  public:
   int run(const Call& call) override {
@@ -59,7 +65,7 @@ class AllreduceOverMpi : public Allreduce {
     } catch (const Error& error) {
       // Every rank has this error.
       if (rank_ == 0) announce(call, error.finding());
-      MPI_Finalize();
+      end_together();
       return error.code().starts_with("bad-") ? exit_status::no_answer : exit_status::finding;
     }
     try {
@@ -67,11 +73,18 @@ class AllreduceOverMpi : public Allreduce {
     } catch (const Error& error) {
       give_up(call, error.finding());
     }
-    watchdog.begin("ending MPI");
-    MPI_Finalize();
+    watchdog.begin("writing the results");
     if (rank_ == 0) record_.findings = report.findings;
-    keep(call, record_);
-    if (rank_ == 0) write_reports(call, report);
+    std::exception_ptr failure;
+    try {
+      keep(call, record_);
+      if (rank_ == 0) write_reports(call, report);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    watchdog.begin("ending MPI");
+    end_together();
+    if (failure) std::rethrow_exception(failure);
     return has_error(report.findings) ? exit_status::finding : exit_status::fine;
   }
 
