@@ -7,7 +7,9 @@ SOCKETS=${SOCKETS:-2} CORES=${CORES:-4} PATH=$PATH:/usr/sbin
 HALF=$((SOCKETS * CORES / 2))
 [ "${IN_NS:-}" ] || IN_NS=1 exec unshare --net --uts --mount --pid --fork --kill-child --mount-proc "$0" "$@"
 unset IN_NS
-D=$(mktemp -d /tmp/slurm.XXXXXX); chmod 755 "$D"; trap '[ "${KEEP:-}" ] || rm -rf "$D"' EXIT
+D=$(mktemp -d /tmp/slurm.XXXXXX); chmod 755 "$D"
+# The daemons end first, or they would write while their folder is removed. As process 1, -1 is this namespace alone.
+trap '[ $$ != 1 ] || { disown -a; kill -KILL -1 2>/dev/null || true; }; [ "${KEEP:-}" ] || rm -rf "$D"' EXIT
 ip link set lo up; hostname node0
 ip addr add 127.0.0.2/8 dev lo  # Slurm resolves with AI_ADDRCONFIG, which fails when 127.0.0.1 is the only address
 echo "127.0.0.1 localhost node0 node1 node2" >"$D/hosts"; mount --bind "$D/hosts" /etc/hosts
