@@ -15,7 +15,8 @@ file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAK
 configure_file(cmake/gpuseat.pc.in gpuseat.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gpuseat.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat)
-install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
+# With all that the manual links to.
+install(DIRECTORY docs examples include schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
 
 if(NOT CMAKE_CROSSCOMPILING)

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -109,6 +110,16 @@ def test_a_consumer_of_the_deb(here, tmp_path):
         tmp_path / "seat",
     )
     check_consumer(tmp_path / "seat", here)
+
+
+def test_the_installed_manual_has_no_dead_link(prefix):
+    links = [
+        page.parent / target
+        for page in (prefix / "share/doc/gpuseat").rglob("*.md")
+        for target in re.findall(r"\]\(([^):#]+)[#)]", page.read_text())
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_the_manual_page(prefix):
