@@ -183,6 +183,7 @@ def test_only_the_fixed_keys_are_needed(folder):
         ('{"host": "n", "visible": 3}', "wrong type"),
         ('{"host": "n", "visible": [], "rank": -1}', '"rank"'),
         ('{"host": "n", "visible": [], "cpus": "9-1"}', "9-1"),
+        ('{"host": "n", "visible": [], "local_size": 70000}', "65536 ranks"),
         ('{"host": "n", "visible": [], "schema": 2}', "newer"),
         ("[" * 10**6, "nests deeper"),
         ("[" + "0," * 10**6, "more than"),

@@ -122,6 +122,8 @@ Record read_stored_record(const Stored& stored) {
                              {"pid", &record.pid}}) {
     take(stored, key, *number);
   }
+  if (record.local_size > limits::local_ranks || record.local_rank >= limits::local_ranks)
+    throw damage(fmt::format("Its node has more than {} ranks.", limits::local_ranks));
   take(stored, "time", record.time);
   take(stored, "seated", record.seated);
   take(stored, "cpus", record.cpus);
