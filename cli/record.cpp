@@ -28,6 +28,7 @@ class RecordRank : public Command {
     if (folder.empty())
       throw Error("bad-usage", "There is no folder to record in.", "Name one: gpuseat record DIR");
     Record record = observe_process(call.caller, options_, choices_.patterns);
+    tell_caveats(call, record);
     if (call.program.empty()) {
       save_record(folder, record);
       return exit_status::fine;

@@ -41,6 +41,14 @@ std::string speaker_of(const Record& record) {
                      seat_name(record.local_rank.value_or(0), record.local_size));
 }
 
+void tell_caveats(const Call& call, const Record& record) {
+  // Having no GPU is a record's content, and no fault of it.
+  if (record.local_rank != 0 || record.visible.empty()) return;
+  for (const Finding& finding : record.findings) {
+    if (finding.severity == Severity::warning) call.console.tell(finding, speaker_of(record));
+  }
+}
+
 void try_to_write(const Call& call, const std::string& folder, const Record& record) {
   try {
     save_record(folder, record);

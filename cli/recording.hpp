@@ -26,5 +26,7 @@ Record observe_seated(const Seated& seated, const RecordChoices& choices);
 std::string speaker_of(const Record& record);
 /// A record that can't be written is reported, and stops nothing.
 void try_to_write(const Call& call, const std::string& folder, const Record& record);
+/// What the record lacks, said by each node's first rank.
+void tell_caveats(const Call& call, const Record& record);
 
 }  // namespace gpuseat::cli

@@ -35,6 +35,7 @@ class Run : public Command {
     if (!folder.empty()) {
       Record record = observe_seated(seated, record_);
       record.program = program_name(call);
+      tell_caveats(call, record);
       try_to_write(call, folder, record);
     }
     return exec_program(call);

@@ -115,3 +115,12 @@ def test_odd_job_names_stay_inside_the_folder(four, tmp_path, host):
     four("record", tmp_path / "r", env=slurm_task(SLURM_JOB_ID=host))
     (file,) = (tmp_path / "r").iterdir()
     assert json.loads(file.read_text())["job"] == host
+
+
+@pytest.mark.parametrize("command", [["record"], ["run", "--record"]])
+def test_a_record_says_why_it_has_no_serials(four, tmp_path, command):
+    four.settings["nvml"] = "hang"
+    done = four(*command, tmp_path / "seats", "--deadline", 1, "--", "true")
+    (record,) = read_records(tmp_path / "seats")
+    assert (done.status, column(record["findings"], "code")) == (0, ["management-failed"])
+    assert "[management-failed]" in done.err

@@ -160,6 +160,12 @@ Finding first_cause(const Survey& survey) {
   return findings.empty() ? unexplained_failure(subject) : findings.front();
 }
 
+Findings recording_caveats(const Survey& survey) {
+  Findings findings;
+  find_silent_management({survey, survey.vendor}, findings);
+  return findings;
+}
+
 Findings seating_caveats(const Survey& survey) {
   const Subject subject(survey, survey.vendor);
   Findings findings;

@@ -105,6 +105,7 @@ Record make_record(const Survey& survey, const Identity& self,
       record.barred.push_back(gpu.id);
   }
   if (view.visible.empty()) record.findings.push_back(first_cause(survey));
+  append(record.findings, recording_caveats(survey));
   record.driver_version = survey.machine.driver(survey.vendor).version;
 
   record.cpus = self.process.cpus;
