@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "host/files.hpp"
 #include "model/text.hpp"
 
@@ -22,6 +24,25 @@ Terminal terminal_of(int descriptor, const Environment& environment) {
   terminal.colour = environment.get("NO_COLOR").empty() && environment.get("TERM") != "dumb";
   return terminal;
 }
+
+/// Puts the action back afterwards, since a program that is exec'ed would inherit it.
+class IgnoredSignal {
+ public:
+  explicit IgnoredSignal(int number) : number_(number) {
+    struct sigaction ignore {};
+    ignore.sa_handler = SIG_IGN;
+    ::sigaction(number_, &ignore, &before_);
+  }
+  IgnoredSignal(const IgnoredSignal&) = delete;
+  IgnoredSignal& operator=(const IgnoredSignal&) = delete;
+  IgnoredSignal(IgnoredSignal&&) = delete;
+  IgnoredSignal& operator=(IgnoredSignal&&) = delete;
+  ~IgnoredSignal() { ::sigaction(number_, &before_, nullptr); }
+
+ private:
+  int number_;
+  struct sigaction before_ {};
+};
 
 }  // namespace
 
@@ -45,6 +66,9 @@ void Console::print(std::string_view text) {
 }
 
 void Console::tell(const Finding& finding, std::string_view speaker) const {
+  // A log that has lost its reader, or is past `ulimit -f`, must not end the rank.
+  const IgnoredSignal no_reader(SIGPIPE);
+  const IgnoredSignal no_room(SIGXFSZ);
   write_all(STDERR_FILENO, finding_lines(finding, speaker, error_));
 }
 

@@ -10,7 +10,8 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <thread>
+
+#include "host/process.hpp"
 
 namespace gpuseat {
 namespace {
@@ -60,18 +61,14 @@ Child::Child(const std::string& program, const std::vector<std::string>& argumen
   if (error != 0) {
     throw Error("helper-failed",
                 fmt::format("The helper {} can't be started: {}.", program, error_text(error)),
-                "Install the gpuseat program with its library, and check the limit on processes "
-                "(ulimit -u).");
+                "Install the gpuseat program with its library, and check the limits on processes "
+                "and files (ulimit -u, -n).");
   }
 }
 
 Child::~Child() {
   ::kill(-pid_, SIGKILL);
-  // A process stuck inside a driver can't die yet, and must not hold its parent up.
-  const Deadline patience = Clock::now() + (finished() ? 2s : 200ms);
-  while (::waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < patience) {
-    std::this_thread::sleep_for(100us);
-  }
+  reap(pid_, finished() ? 2s : 200ms);
 }
 
 bool Child::read_some(int timeout_ms) {

@@ -10,6 +10,8 @@
 #include <csignal>
 #include <forward_list>
 
+#include "host/process.hpp"
+
 namespace gpuseat {
 namespace {
 
@@ -54,6 +56,8 @@ Errand::~Errand() {
   if (child_ < 0) return;
   ::kill(-child_, SIGKILL);
   ::waitpid(child_, nullptr, 0);
+  // A container's first process, or a subreaper, has now adopted the grandchild.
+  reap(-child_, std::chrono::milliseconds(200));
 }
 
 bool Errand::says_yes(std::chrono::milliseconds patience) const {

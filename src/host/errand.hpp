@@ -20,7 +20,7 @@ class Errand {
   Errand& operator=(const Errand&) = delete;
   Errand(Errand&&) = delete;
   Errand& operator=(Errand&&) = delete;
-  /// Kills the grandchild, and does not wait for it.
+  /// Kills the grandchild, and waits for it only if this process has adopted it.
   ~Errand();
 
   /// No, also where the question could not be asked or got no answer in time.

@@ -1,6 +1,7 @@
 // This process and its relatives, from the real /proc.
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,5 +19,8 @@ std::optional<Environment> read_environment(int pid);
 /// Nearest first.
 std::vector<Ancestor> read_ancestors(int pid);
 Daemon read_daemon(const Ancestor& ancestor);
+/// Waits for a killed child, named as for waitpid(). One that is stuck inside a driver can't die
+/// yet, and must not hold its parent up.
+void reap(int pid, std::chrono::milliseconds patience);
 
 }  // namespace gpuseat
