@@ -24,7 +24,7 @@ void export_seat(const Seat& seat) {
 /// by its first rank, and notes only where the seat is not what the user would take for granted.
 bool worth_telling(const Finding& finding, const Seat& seat) {
   if (finding.code == "far-cpus" || finding.code == "masks-stacked" ||
-      finding.code == "bind-failed")
+      finding.code == "bind-failed" || finding.code == "seat-ambiguous")
     return true;
   return seat.local_rank == 0 &&
          (finding.severity != Severity::note || finding.code == "vendor-chosen");

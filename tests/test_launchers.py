@@ -2,7 +2,7 @@
 
 import pytest
 from support.launch import IGNORING_LEAKS, mpiexec, on_two_hosts, with_slurm
-from support.node import EXCLUSIVE
+from support.node import EXCLUSIVE, rank_of
 from support.program import GPUSEAT, PROBE, column, execute
 
 RUN = [GPUSEAT, "run"]
@@ -14,6 +14,27 @@ def test_each_rank_gets_its_own_gpu(here, mpi, mpi_probe):
     assert column(ranks, "ranks") == [4] * 4
     assert column(ranks, "seat") == ["0/4", "1/4", "2/4", "3/4"]
     assert column(ranks, "gpus") == [here.pci(number) for number in range(4)]
+
+
+@pytest.mark.parametrize("size", ["LOCAL_WORLD_SIZE", "LOCAL_SIZE"])
+def test_left_over_variables_yield_to_the_ranks_parent(four, mpi, size):
+    env = four.env | {"LOCAL_RANK": "0", size: "1"}
+    ranks = execute(*mpiexec(mpi, "-n", 2, crowded=True), *RUN, PROBE, env=env).ranks
+    assert column(ranks, "gpus") == [four.pci(0, 1), four.pci(2, 3)]
+
+
+def test_a_wrapper_may_copy_a_ranks_numbers_for_pytorch(four):
+    wrapper = 'LOCAL_RANK=$MPI_LOCALRANKID LOCAL_WORLD_SIZE=$MPI_LOCALNRANKS exec "$@"'
+    job = [*mpiexec("mpich", "-n", 2), "sh", "-c", wrapper, "sh", *RUN, PROBE]
+    assert column(execute(*job, env=four.env).ranks, "device") == ["0", "1"]
+
+
+def test_workers_numbered_by_hand_stay_on_their_ranks_cores(four, cores):
+    job = [*mpiexec("mpich", "-n", 2), *RUN]
+    seats = column(execute(*job, PROBE, env=four.env).ranks, "cpus")
+    workers = execute(*job, *RUN, *rank_of(0, 1), PROBE, env=four.env).ranks
+    assert seats[0] != seats[1]
+    assert column(workers, "cpus") == seats
 
 
 def test_one_rank_widens_from_one_core_to_the_pool(crossed, cores, mpi_probe):

@@ -1,12 +1,14 @@
 """run, under launchers' variables. test_launchers.py starts the real ones."""
 
 import csv
+import ctypes
 import os
+import resource
 import signal
 
 import pytest
 from support.node import EXCLUSIVE, rank_of, slurm_task
-from support.program import DATA, GPUSEAT, PROBE, gpuseat
+from support.program import DATA, GPUSEAT, PROBE, execute, gpuseat
 
 CAPTURES = list(
     csv.DictReader((DATA / "launchers/expected.tsv").read_text().splitlines(), delimiter="\t")
@@ -80,6 +82,40 @@ def test_inner_ranks_divide_an_outer_seat(four):
     inner = ["env", *(f"{name}={value}" for name, value in TORCHRUN.items()), GPUSEAT, "run", PROBE]
     seen = four("run", *inner, env=slurm_task(1, 2)).json
     assert (seen["gpus"], seen["device"], seen["planned"]) == (four.pci(2, 3), "1", four.pci(3)[0])
+
+
+def test_an_inner_run_names_the_flags_that_it_ignores(four):
+    assert four("run", GPUSEAT, "run", "true").err == ""
+    done = four("run", GPUSEAT, "run", "--gpus-per-rank", 1, "--rebind", PROBE)
+    assert done.json["gpus"] == four.pci(0, 1, 2, 3)
+    assert "--gpus-per-rank, --rebind have no effect" in done.err
+
+
+@pytest.mark.parametrize("flags", [["--no-share"], ["--cpus", "0"], ["--rebind"]])
+def test_flags_that_need_the_local_size_say_so(four, flags):
+    env = {"FLUX_TASK_LOCAL_ID": "0"}
+    done = four("run", *flags, "true", env=env)
+    assert done.status == 0
+    assert f"{flags[0]} has no effect" in done.err
+    assert "--local-size" in done.err
+    assert "[option-ignored]" not in four("run", *flags, "--local-size", 1, "true", env=env).err
+
+
+def test_a_rank_that_learns_its_local_size_keeps_its_seat(here):
+    here.add_nvidias(4, compute_mode=EXCLUSIVE)
+    done = here("run", GPUSEAT, "run", *rank_of(1, 4), "env", env={"FLUX_TASK_LOCAL_ID": "1"})
+    assert (done.env["GPUSEAT_SEAT"], done.env["CUDA_VISIBLE_DEVICES"]) == ("1/4", "1")
+
+
+def test_workers_numbered_like_their_rank_are_warned(four):
+    def worker(*flags):
+        return four("run", GPUSEAT, "run", *flags, PROBE, env=slurm_task(0, 2))
+
+    assert "[seat-ambiguous]" in worker(*rank_of(1, 2)).err
+    for number in range(2):
+        told = worker("--launcher", "none", *rank_of(number, 2))
+        assert told.json["gpus"] == four.pci(number)
+        assert "[seat-ambiguous]" not in told.err
 
 
 def test_a_shared_exclusive_gpu_is_refused_on_every_rank(here):
@@ -177,9 +213,36 @@ def test_a_kernel_driver_that_hangs_holds_no_rank_up(four):
     assert "nvml" in dict(four.started())
 
 
-def test_the_program_inherits_no_child(four):
+def adopt_orphans():
+    """As a container's first process does."""
+    assert ctypes.CDLL(None).prctl(36, 1, 0, 0, 0) == 0  # PR_SET_CHILD_SUBREAPER
+
+
+@pytest.mark.parametrize("before", [None, adopt_orphans])
+def test_the_program_inherits_no_child(four, before):
     script = "read -r children < /proc/$$/task/$$/children; echo [$children]"
-    assert four("run", *rank_of(0, 8), "sh", "-c", script, env=four.kernel_driver()).out == "[]\n"
+    done = four(
+        "run", *rank_of(0, 8), "sh", "-c", script, env=four.kernel_driver(), preexec_fn=before
+    )
+    assert done.out == "[]\n"
+
+
+def lose_the_reader():
+    reader, writer = os.pipe()
+    os.close(reader)
+    os.dup2(writer, 2)
+
+
+def fill_the_log():
+    os.dup2(os.memfd_create("log"), 2)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+
+@pytest.mark.parametrize("before", [lose_the_reader, fill_the_log])
+def test_a_message_that_cant_be_written_ends_no_rank(four, before):
+    show = ["grep", "SigIgn", "/proc/self/status"]
+    done = four("run", "--verbose", *show, preexec_fn=before)
+    assert (done.status, done.out) == (0, execute(*show).out)
 
 
 def test_only_machine_files_need_hwloc(four, tmp_path):

@@ -28,6 +28,21 @@ bool is_present(const Launcher& launcher, const Environment& environment) {
   return launcher.name != "generic" || environment.get("LOCAL_RANK") != "-1";
 }
 
+std::string_view first_value(const Environment& environment, const Names& names) {
+  const auto set = std::ranges::find_if(names, [&](auto name) { return environment.has(name); });
+  return set != names.end() ? environment.get(*set) : "";
+}
+
+/// A wrapper may copy a rank's numbers into another launcher's variables. Left-over ones differ.
+bool numbers_differ(const Launcher& one, const Launcher& other, const Environment& environment) {
+  return std::ranges::any_of(std::array{&Launcher::local_rank, &Launcher::local_size},
+                             [&](auto names) {
+                               const auto first = first_value(environment, one.*names);
+                               const auto second = first_value(environment, other.*names);
+                               return !first.empty() && !second.empty() && first != second;
+                             });
+}
+
 const Launcher& innermost(const Environment& environment, const Process& process) {
   const Launcher* chosen = nullptr;
   for (const Launcher& launcher : launchers()) {
@@ -40,7 +55,11 @@ const Launcher& innermost(const Environment& environment, const Process& process
                                  parse_number(environment.get("SLURM_TASK_PID")) == process.pid &&
                                  !process.ancestors.empty() &&
                                  process.ancestors.front().name == "slurmstepd";
-    if (started_by_srun || (own != nullptr && rival != nullptr && own < rival)) chosen = &launcher;
+    // No launcher can stand between a daemon and its own child.
+    const bool rival_left_over = own != nullptr && own == process.ancestors.data() &&
+                                 rival == nullptr && numbers_differ(launcher, *chosen, environment);
+    if (started_by_srun || rival_left_over || (own != nullptr && rival != nullptr && own < rival))
+      chosen = &launcher;
   }
   return chosen != nullptr ? *chosen : no_launcher();
 }

@@ -5,6 +5,7 @@
 #include "model/text.hpp"
 #include "placement/division.hpp"
 #include "placement/exports.hpp"
+#include "placement/ignored.hpp"
 #include "placement/plan.hpp"
 
 namespace gpuseat {
@@ -71,6 +72,23 @@ Seating seat_afresh(const Survey& survey, std::vector<Device> grant, const Rank&
   return seating;
 }
 
+/// For workers that a seated rank has numbered by hand. They divide its CPUs, not its launcher's.
+Division divide_among_workers(const Survey& survey, std::size_t granted, Rank worker,
+                              const Process& process, const SeatOptions& options, bool bind) {
+  worker.launcher = &no_launcher();
+  Division division = divide(survey, granted, worker, process, options, bind);
+  const auto outer = split(survey.environment.get("GPUSEAT_SEAT"), '/');
+  if (outer.size() == 2 && parse_number(outer[1]) == worker.local_size) {
+    division.findings.push_back(
+        {"seat-ambiguous", Severity::warning,
+         fmt::format("Worker {} of {} has the numbers of the rank that starts it, so it passes for "
+                     "that rank and takes its whole seat, with this worker's share.",
+                     escaped(outer[0]), escaped(outer[1])),
+         "Give the workers --launcher none, or number them by LOCAL_RANK and LOCAL_WORLD_SIZE."});
+  }
+  return division;
+}
+
 }  // namespace
 
 std::vector<Device> outer_seat(const std::vector<Device>& grant, const Environment& environment) {
@@ -84,8 +102,11 @@ std::vector<Device> outer_seat(const std::vector<Device>& grant, const Environme
 }
 
 bool owns_inherited_seat(const Environment& environment, const Rank& rank, const Process& process) {
+  // A program may know the local size that its launcher left unsaid.
+  const auto seat = environment.get("GPUSEAT_SEAT");
   return environment.get("GPUSEAT_OWNER") == owner_of(environment, rank, process) &&
-         environment.get("GPUSEAT_SEAT") == seat_name(rank.local_rank, rank.local_size);
+         (seat == seat_name(rank.local_rank, rank.local_size) ||
+          seat == seat_name(rank.local_rank, std::nullopt));
 }
 
 Seat seat_on(const Survey& survey, const std::vector<Device>& gpus, const Process& process) {
@@ -108,13 +129,21 @@ Seating seat_rank(const Survey& survey, const Rank& rank, const Process& process
   Seating seating;
   if (seated && !outer.empty()) {
     seating.seat = seat_on(survey, outer, process);
+    seating.seat.findings = ignored_in_kept_seat(options);
   } else if (seated) {
     // The mask has changed since this rank was seated: all that it now sees is its own.
     seating = seat_afresh(survey, std::move(grant), rank, {.one_view = false}, process, options);
   } else {
     if (!outer.empty()) grant = outer;
-    const Division division = divide(survey, grant.size(), rank, process, options, bind);
+    const bool worker =
+        options.local_rank && options.local_size &&
+        !survey.environment.get("GPUSEAT_SEAT").ends_with('?') &&
+        survey.environment.get("GPUSEAT_OWNER") == owner_of(survey.environment, rank, process);
+    const Division division =
+        worker ? divide_among_workers(survey, grant.size(), rank, process, options, bind)
+               : divide(survey, grant.size(), rank, process, options, bind);
     seating = seat_afresh(survey, std::move(grant), rank, division, process, options);
+    append(seating.seat.findings, ignored_in_division(division, rank, options, bind));
   }
   stamp(seating.seat, survey.environment, rank, process);
   return seating;
