@@ -38,8 +38,14 @@ static void print_cpus(void) {
 
 static const char* variable(const char* name) { return getenv(name) ? getenv(name) : ""; }
 
+static int launched_rank(void) {
+  const char* rank = getenv("OMPI_COMM_WORLD_RANK");
+  if (!rank) rank = getenv("PMI_RANK");
+  return atoi(rank ? rank : variable("SLURM_PROCID"));
+}
+
 int main(int argc, char** argv) {
-  int rank = atoi(variable("SLURM_PROCID"));
+  int rank = launched_rank();
   int ranks = 1;
 #ifdef WITH_MPI
   const int one = 1;

@@ -73,6 +73,7 @@ class Result:
         """The lines of JSON that a job printed, by rank."""
         assert self.status == 0, self.out + self.err
         lines = [json.loads(line) for line in self.out.splitlines() if line.startswith("{")]
+        assert len({line["rank"] for line in lines}) == len(lines), "the order would be by chance"
         return sorted(lines, key=lambda line: line["rank"])
 
 
