@@ -21,6 +21,10 @@ std::string owner_of(const Environment& environment, const Rank& rank, const Pro
                      join(rank.launcher->local_rank, ",", value));
 }
 
+bool is_owner(const Environment& environment, const Rank& rank, const Process& process) {
+  return environment.get("GPUSEAT_OWNER") == owner_of(environment, rank, process);
+}
+
 void stamp(Seat& seat, const Environment& environment, const Rank& rank, const Process& process) {
   seat.local_rank = rank.local_rank;
   seat.local_size = rank.local_size;
@@ -104,7 +108,7 @@ std::vector<Device> outer_seat(const std::vector<Device>& grant, const Environme
 bool owns_inherited_seat(const Environment& environment, const Rank& rank, const Process& process) {
   // A program may know the local size that its launcher left unsaid.
   const auto seat = environment.get("GPUSEAT_SEAT");
-  return environment.get("GPUSEAT_OWNER") == owner_of(environment, rank, process) &&
+  return is_owner(environment, rank, process) &&
          (seat == seat_name(rank.local_rank, rank.local_size) ||
           seat == seat_name(rank.local_rank, std::nullopt));
 }
@@ -135,10 +139,9 @@ Seating seat_rank(const Survey& survey, const Rank& rank, const Process& process
     seating = seat_afresh(survey, std::move(grant), rank, {.one_view = false}, process, options);
   } else {
     if (!outer.empty()) grant = outer;
-    const bool worker =
-        options.local_rank && options.local_size &&
-        !survey.environment.get("GPUSEAT_SEAT").ends_with('?') &&
-        survey.environment.get("GPUSEAT_OWNER") == owner_of(survey.environment, rank, process);
+    const bool worker = options.local_rank && options.local_size &&
+                        !survey.environment.get("GPUSEAT_SEAT").ends_with('?') &&
+                        is_owner(survey.environment, rank, process);
     const Division division =
         worker ? divide_among_workers(survey, grant.size(), rank, process, options, bind)
                : divide(survey, grant.size(), rank, process, options, bind);
