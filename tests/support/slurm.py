@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,10 @@ for line in sys.stdin:
                           stdin=subprocess.DEVNULL, timeout=60)
     print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
 """
+# srun says this whenever the node has not quite ended the job before.
+WAIT_NOTICE = re.compile(
+    r"^srun: job \d+ (queued and waiting for|has been allocated) resources\n", re.MULTILINE
+)
 
 
 def installed_elsewhere(name):
@@ -53,6 +58,7 @@ def slurm_on(node, *, newer=False, cgroups=False, **shape):
 
         def launch(line):
             print(json.dumps(line), file=server.stdin, flush=True)
-            return Result(*json.loads(server.stdout.readline()))
+            status, out, err = json.loads(server.stdout.readline())
+            return Result(status, out, WAIT_NOTICE.sub("", err))
 
         yield launch
