@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "audit/reader.hpp"
+#include "audit/reports/audit_reports.hpp"
 #include "cli/flags.hpp"
-#include "diagnosis/diagnosis.hpp"
+#include "discovery/rules/diagnosis.hpp"
 #include "observe/live.hpp"
-#include "observe/record_files.hpp"
-#include "output/audit_reports.hpp"
-#include "reading/reader.hpp"
+#include "record/record_files.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -20,8 +20,7 @@ void refuse_to_replace_records(const std::string& page) {
   if (is_page || !(name.ends_with(".json") || name.ends_with(".jsonl") ||
                    contains(old.text, "\"visible\"") || old.error == EFBIG))
     return;
-  throw Error(
-      "bad-usage",
+  throw usage_error(
       fmt::format("--html would write its page over {}, which is named or filled like records.",
                   shell_word(page)),
       "Name the page first: gpuseat audit --html seats.html DIR");
@@ -80,12 +79,12 @@ class AuditJobs : public Command {
 
   int run(const Call& call) override {
     if (live_ != call.operands.empty())
-      throw Error("bad-usage", "An audit is of a folder of records, or else --live.",
-                  "Give one of the two.");
+      throw usage_error("An audit is of a folder of records, or else --live.",
+                        "Give one of the two.");
     if (page_ == "-") throw bad_value("--html", page_, "Name a file.");
     if (std::ranges::count(std::array{csv_, call.json, bad_nodes_}, true) > 1)
-      throw Error("bad-usage", "--csv, --json and --bad-nodes each want standard output.",
-                  "Give one of them.");
+      throw usage_error("--csv, --json and --bad-nodes each want standard output.",
+                        "Give one of them.");
     if (!page_.empty() && !is_stream(page_)) refuse_to_replace_records(page_);
     const auto progress = [&](std::string_view text) { call.console.progress(text); };
     std::optional<Intake> baseline;

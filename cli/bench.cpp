@@ -2,7 +2,7 @@
 
 #include "cli/flags.hpp"
 #include "cli/seating.hpp"
-#include "visibility/visibility.hpp"
+#include "discovery/rules/visibility.hpp"
 
 namespace gpuseat::cli {
 
@@ -21,10 +21,9 @@ Record Bench::seat_and_observe(const Call& call, Survey& survey) {
   request.settings.serials = true;
   const SeatedRank seated = seat_this_rank(call, request, GpuNeed::required, Verbosity::quiet);
   if (seated.seat.gpus.empty()) {
-    throw Error("bad-usage",
-                fmt::format("{} leaves this rank no GPU to measure.",
-                            request.settings.blame("--gpu-ranks")),
-                "Start only the ranks that are to have one.");
+    throw usage_error(fmt::format("{} leaves this rank no GPU to measure.",
+                                  request.settings.blame("--gpu-ranks")),
+                      "Start only the ranks that are to have one.");
   }
   grant_ = seated.survey.granted_gpus();
   survey = under_variables(seated.survey, seated.seat.env);

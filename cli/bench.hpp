@@ -1,8 +1,8 @@
 // What the benchmarks and the check share.
 #pragma once
 
-#include "bench/allreduce.hpp"
 #include "cli/recording.hpp"
+#include "measure/allreduce.hpp"
 
 namespace gpuseat::cli {
 

@@ -1,14 +1,14 @@
 // bench copy and bench peer.
 #include <algorithm>
 
-#include "audit/pairs.hpp"
-#include "bench/copies.hpp"
+#include "audit/rules/pairs.hpp"
 #include "cli/bench.hpp"
 #include "cli/flags.hpp"
-#include "diagnosis/diagnosis.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "measure/copies.hpp"
 
-#include "output/bench_reports.hpp"
-#include "survey/read_machine.hpp"
+#include "discovery/read_machine.hpp"
+#include "measure/reports/bench_reports.hpp"
 
 namespace gpuseat::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "check/check.hpp"
+#include "measure/check.hpp"
 
 #include <unistd.h>
 
@@ -6,8 +6,8 @@
 
 #include "cli/bench.hpp"
 #include "cli/flags.hpp"
-#include "observe/record_files.hpp"
-#include "output/audit_reports.hpp"
+#include "measure/reports/bench_reports.hpp"
+#include "record/record_files.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -36,8 +36,8 @@ class CheckGpus : public Bench {
     const std::string& folder = call.operands.front();
     if (folder.empty()) throw bad_value("The folder", folder, "Name one, or leave it out.");
     if (call.json)
-      throw Error("bad-usage", "With a folder, gpuseat check prints no verdict.",
-                  "Give --json to gpuseat audit.");
+      throw usage_error("With a folder, gpuseat check prints no verdict.",
+                        "Give --json to gpuseat audit.");
     Call recording = call;
     recording.choices.push_back({"--record", folder});
     return leave_record(recording);

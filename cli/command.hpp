@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "cli/console.hpp"
+#include "discovery/request.hpp"
 #include "model/catalogue.hpp"
-#include "survey/request.hpp"
 
 namespace gpuseat::cli {
 

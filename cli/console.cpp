@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "host/files.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "os/files.hpp"
 
 namespace gpuseat::cli {
 namespace {

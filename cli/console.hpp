@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "model/environment.hpp"
-#include "output/terminal.hpp"
+#include "base/environment.hpp"
+#include "base/terminal.hpp"
 
 namespace gpuseat::cli {
 

@@ -1,6 +1,6 @@
 #include "cli/flags.hpp"
-#include "output/documents.hpp"
-#include "survey/take_survey.hpp"
+#include "discovery/reports/reports.hpp"
+#include "discovery/take_survey.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -47,15 +47,14 @@ class CountGpus : public Command {
   void apply_flags(Settings& settings) {
     if (version_ && !required_) required_ = 1;
     if (required_ && (all_ || (settings.ask == Ask::never && settings.given("--ask")))) {
-      throw Error("bad-usage", "--require asks the real runtime what this process can use.",
-                  "Leave out --all and --ask never.");
+      throw usage_error("--require asks the real runtime what this process can use.",
+                        "Leave out --all and --ask never.");
     }
     if (required_) insist_on_asking(settings);
     for (const Vendor vendor : vendors) {
       if (runtime_ != runtime_of(vendor)) continue;
       if (settings.given("--vendor") && settings.vendor != vendor) {
-        throw Error("bad-usage", "--runtime and --vendor name different GPUs.",
-                    "Give one of the two.");
+        throw usage_error("--runtime and --vendor name different GPUs.", "Give one of the two.");
       }
       settings.vendor = vendor;
     }

@@ -8,11 +8,11 @@
 
 #include "cli/hand_over.hpp"
 #include "cli/help.hpp"
+#include "cli/helper.hpp"
 #include "cli/parse.hpp"
-#include "helper/helper.hpp"
-#include "host/process.hpp"
-#include "host/subprocess.hpp"
-#include "output/documents.hpp"
+#include "discovery/reports/reports.hpp"
+#include "os/process.hpp"
+#include "os/subprocess.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -52,12 +52,11 @@ int without_command(const Commands& commands, const Words& words, const Call& ca
   }
   if (is_group)
     std::erase_if(names, [&](const std::string& name) { return !name.starts_with(group); });
-  throw Error("bad-usage",
-              is_group && words.size() == 1
-                  ? fmt::format("gpuseat {} needs a second word.", words[0])
-                  : fmt::format("There is no command called {}.",
-                                excerpt(is_group ? group + words[1] : words[0])),
-              fmt::format("Use one of: {}.", join(names, ", ")));
+  throw usage_error(is_group && words.size() == 1
+                        ? fmt::format("gpuseat {} needs a second word.", words[0])
+                        : fmt::format("There is no command called {}.",
+                                      excerpt(is_group ? group + words[1] : words[0])),
+                    fmt::format("Use one of: {}.", join(names, ", ")));
 }
 
 int fail(const Finding& finding, const Command* command, const Call& call) {

@@ -1,11 +1,11 @@
 #include "cli/flags.hpp"
+#include "discovery/reports/reports.hpp"
+#include "discovery/take_survey.hpp"
+#include "doctor/program.hpp"
+#include "doctor/reports/doctor_reports.hpp"
+#include "doctor/rules/builds.hpp"
 #include "lease/usage.hpp"
-#include "model/native_errors.hpp"
-#include "output/doctor_reports.hpp"
-#include "output/documents.hpp"
-#include "output/reports.hpp"
-#include "program/program.hpp"
-#include "survey/take_survey.hpp"
+#include "vendor/rules/native_errors.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -51,7 +51,8 @@ class Doctor : public Command {
       survey.program = read_active_environment(request);
     }
     call.console.progress("");
-    Diagnosis diagnosis = diagnose(survey);
+    Diagnosis diagnosis =
+        diagnose(survey, survey.program ? diagnose_program(survey, *survey.program) : Diagnosis());
     if (survey.view().visible.empty()) diagnosis.findings.front().severity = Severity::error;
     Console::print(call.json ? survey_document(survey, diagnosis)
                    : report_ ? doctor_report(survey, diagnosis)

@@ -4,9 +4,9 @@
 
 #include <cerrno>
 
+#include "base/text.hpp"
 #include "cli/hand_over.hpp"
-#include "host/command.hpp"
-#include "model/text.hpp"
+#include "os/command.hpp"
 
 namespace gpuseat::cli {
 

@@ -3,7 +3,7 @@
 
 #include "cli/command.hpp"
 #include "settings/table.hpp"
-#include "vendor/traits.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat::cli {
 

@@ -2,8 +2,8 @@
 
 #include <sys/syscall.h>
 
-#include "host/affinity.hpp"
-#include "host/process.hpp"
+#include "os/affinity.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat::cli {
 

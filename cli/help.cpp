@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "cli/parse.hpp"
-#include "model/text.hpp"
 
 namespace gpuseat::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/exec.hpp"
-#include "host/command.hpp"
+#include "os/command.hpp"
 #include "seat/apply_seat.hpp"
 
 namespace gpuseat::cli {
@@ -35,8 +35,7 @@ class LeaseGpus : public Command {
     const std::string_view shell = call.caller.environment.get("SHELL");
     if (call.program.empty()) call.program = {shell.empty() ? "/bin/sh" : std::string(shell)};
     if (given.program.empty() && given.words.back() == "--")
-      throw Error("bad-usage", "No program follows --.",
-                  "Name one, or leave -- out to get a shell.");
+      throw usage_error("No program follows --.", "Name one, or leave -- out to get a shell.");
     const Request request = call.request();
     // It would fail after the wait too.
     if (find_program(call.program.front(), request.environment()).empty())

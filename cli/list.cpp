@@ -1,7 +1,6 @@
 #include "cli/flags.hpp"
-#include "output/documents.hpp"
-#include "output/reports.hpp"
-#include "survey/take_survey.hpp"
+#include "discovery/reports/reports.hpp"
+#include "discovery/take_survey.hpp"
 
 namespace gpuseat::cli {
 namespace {

@@ -1,7 +1,7 @@
 // The documents that are generated: the manual page, shell completion and the list of findings.
+#include "base/text.hpp"
 #include "cli/help.hpp"
 #include "cli/parse.hpp"
-#include "model/text.hpp"
 
 namespace gpuseat::cli {
 namespace {

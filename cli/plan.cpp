@@ -1,7 +1,6 @@
 #include "cli/flags.hpp"
-#include "output/documents.hpp"
-#include "output/reports.hpp"
-#include "output/srun_flags.hpp"
+#include "launcher/srun_flags.hpp"
+#include "placement/plan_report.hpp"
 #include "seat/find_seats.hpp"
 
 namespace gpuseat::cli {
@@ -27,14 +26,13 @@ class PlanSeats : public Command {
 
   int run(const Call& call) override {
     if (!ranks_)
-      throw Error("bad-usage", "A plan needs the number of ranks.",
-                  "Give it with -n, as in: gpuseat plan -n 4");
+      throw usage_error("A plan needs the number of ranks.",
+                        "Give it with -n, as in: gpuseat plan -n 4");
     const Request request = call.request();
     const auto [survey, plan] = plan_node(request, *ranks_);
     if (srun_) {
       if (call.json)
-        throw Error("bad-usage", "--srun prints flags, and --json a document.",
-                    "Give one of the two.");
+        throw usage_error("--srun prints flags, and --json a document.", "Give one of the two.");
       Console::print(srun_flags(survey, plan, request.settings.bind) + "\n");
       return exit_status::fine;
     }

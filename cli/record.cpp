@@ -2,9 +2,9 @@
 
 #include "cli/exec.hpp"
 #include "cli/recording.hpp"
-#include "host/process.hpp"
-#include "observe/observe.hpp"
-#include "observe/record_files.hpp"
+#include "os/process.hpp"
+#include "record/observe.hpp"
+#include "record/record_files.hpp"
 #include "seat/find_seats.hpp"
 
 namespace gpuseat::cli {
@@ -50,7 +50,7 @@ class RecordRank : public Command {
       call.choices.push_back({"--record", call.operands.front()});
     Request request = call.request();
     if (request.settings.record.empty())
-      throw Error("bad-usage", "There is no folder to record in.", "Name one: gpuseat record DIR");
+      throw usage_error("There is no folder to record in.", "Name one: gpuseat record DIR");
     return request;
   }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "observe/record_files.hpp"
-#include "placement/exports.hpp"
+#include "launcher/outer_seat.hpp"
+#include "record/record_files.hpp"
 
 namespace gpuseat::cli {
 

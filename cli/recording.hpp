@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "record/record.hpp"
+#include "record/rules/record.hpp"
 
 namespace gpuseat::cli {
 

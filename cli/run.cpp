@@ -2,7 +2,7 @@
 #include "cli/flags.hpp"
 #include "cli/recording.hpp"
 #include "cli/seating.hpp"
-#include "observe/observe.hpp"
+#include "record/observe.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -27,10 +27,11 @@ class Run : public Command {
 
   int run(const Call& call) override {
     if (call.program.empty())
-      throw Error("bad-usage", "There is no program to run.", "Name one: gpuseat run ./app");
+      throw usage_error("There is no program to run.", "Name one: gpuseat run ./app");
     if (call.for_parent && call.program.size() > 1)
-      throw Error("bad-usage", fmt::format("{} is no flag.", excerpt(call.program.front())),
-                  "Give --gpuseat the flags of gpuseat run, such as --gpuseat=--mps, or off.");
+      throw usage_error(
+          fmt::format("{} is no flag.", excerpt(call.program.front())),
+          "Give --gpuseat the flags of gpuseat run, such as --gpuseat=--mps, or off.");
     Request request = call.request();
     const bool records = !request.settings.record.empty();
     request.settings.serials = records;

@@ -4,13 +4,13 @@
 
 #include "cli/exec.hpp"
 #include "cli/recording.hpp"
-#include "diagnosis/diagnosis.hpp"
-#include "host/process.hpp"
-#include "mps/mps.hpp"
-#include "observe/observe.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "discovery/rules/visibility.hpp"
+#include "os/process.hpp"
+#include "record/observe.hpp"
 #include "seat/apply_seat.hpp"
 #include "seat/find_seats.hpp"
-#include "visibility/visibility.hpp"
+#include "seat/mps.hpp"
 
 namespace gpuseat::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <gpuseat/seat.hpp>
 
 #include "cli/command.hpp"
-#include "record/record.hpp"
+#include "record/rules/record.hpp"
 
 namespace gpuseat::cli {
 

@@ -1,8 +1,8 @@
 #include "cli/flags.hpp"
-#include "helper/machine_file.hpp"
-#include "output/documents.hpp"
-#include "survey/read_machine.hpp"
-#include "survey/take_survey.hpp"
+#include "discovery/hwloc/machine_file.hpp"
+#include "discovery/read_machine.hpp"
+#include "discovery/reports/reports.hpp"
+#include "discovery/take_survey.hpp"
 
 namespace gpuseat::cli {
 namespace {

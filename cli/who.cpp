@@ -3,12 +3,12 @@
 #include <thread>
 
 #include "cli/flags.hpp"
-#include "host/process.hpp"
+#include "discovery/rules/visibility.hpp"
+#include "discovery/take_survey.hpp"
 #include "lease/board.hpp"
+#include "lease/reports/who_reports.hpp"
 #include "lease/usage.hpp"
-#include "output/who_reports.hpp"
-#include "survey/take_survey.hpp"
-#include "visibility/visibility.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -28,8 +28,8 @@ class Who : public Command {
 
   int run(const Call& call) override {
     if (watch_ && call.json)
-      throw Error("bad-usage", "--json writes one document, and --watch never ends.",
-                  "Give one of the two.");
+      throw usage_error("--json writes one document, and --watch never ends.",
+                        "Give one of the two.");
     Request request = call.request();
     request.helpers.environment = without_masks(request.environment());
     Survey survey = take_survey(request, Purpose::record);

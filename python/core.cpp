@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "api/calls.hpp"
-#include "diagnosis/count.hpp"
+#include "discovery/rules/count.hpp"
 #include "model/fields.hpp"
 #include "settings/table.hpp"
 

@@ -1,31 +1,33 @@
-# Decisions: no getenv, open, dlopen or hwloc. A test holds it to that.
-gpuseat_layer(gpuseat_pure STATIC output+record model+settings visibility+vendor/*/rules launcher+peers placement diagnosis audit)
+# The pure code computes from values alone. tests/test_layers.py lists the symbols that it may link.
+gpuseat_layer(gpuseat_pure STATIC base+model+settings vendor/rules+vendor/*/rules launcher placement
+  discovery/rules+doctor/rules+lease/rules+observe/rules audit/rules record/rules+*/reports)
 # The audit's page, as a string literal.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/page.html)
-file(READ output/page.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS audit/reports/page.html)
+file(READ audit/reports/page.html page)
 file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 target_include_directories(gpuseat_pure PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_sources(gpuseat_pure PRIVATE formatting.cpp)
+set_source_files_properties(base/formatting.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(gpuseat_pure PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 
 # Reading the node, and acting on it.
-gpuseat_layer(gpuseat_system STATIC host+vendor vendor/* survey+seat+observe lease+program)
+gpuseat_layer(gpuseat_system STATIC os+vendor vendor/*
+  discovery+seat+record lease+observe+doctor)
 find_package(Threads REQUIRED)
 target_link_libraries(gpuseat_system PUBLIC gpuseat_pure Threads::Threads ${CMAKE_DL_LIBS})
 
 # What only the program needs. Its helper loads hwloc and expat by name: of this link, --as-needed leaves
 # only the run path.
-gpuseat_layer(gpuseat_helper STATIC helper+mps bench+check reading)
+gpuseat_layer(gpuseat_helper STATIC discovery/hwloc measure audit)
 target_link_libraries(gpuseat_helper PUBLIC gpuseat_system PkgConfig::HWLOC EXPAT::EXPAT)
 
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(helper/own_library.cpp PROPERTIES
+set_source_files_properties(os/own_library.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUSEAT_LIB_FROM_BIN="${lib_from_bin}" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Without this module, an audit is slower and no different.
 set(reader record-reader-${PROJECT_VERSION})
 if(simdjson_FOUND)
-  gpuseat_layer(gpuseat_reader MODULE quick_reader)
+  gpuseat_layer(gpuseat_reader MODULE record/simdjson)
   target_link_libraries(gpuseat_reader PRIVATE gpuseat_pure simdjson::simdjson)
   set_target_properties(gpuseat_reader PROPERTIES PREFIX "" OUTPUT_NAME ${reader} INSTALL_RPATH_USE_LINK_PATH ON
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/${lib_from_bin}/gpuseat)

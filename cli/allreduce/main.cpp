@@ -6,15 +6,15 @@
 
 #include <gpuseat/detail/collect.hpp>
 
-#include "bench/allreduce_report.hpp"
 #include "cli/allreduce/watchdog.hpp"
 #include "cli/bench.hpp"
 #include "cli/dispatch.hpp"
-#include "diagnosis/diagnosis.hpp"
-#include "host/process.hpp"
+#include "discovery/reports/reports.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "measure/allreduce_report.hpp"
+#include "measure/reports/bench_reports.hpp"
 #include "model/names.hpp"
-#include "output/bench_reports.hpp"
-#include "output/documents.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -134,11 +134,11 @@ class AllreduceOverMpi : public Allreduce {
   /// The little that every other rank needs to know of this one.
   std::string introduce() {
     if (ranks_ == 1 && record_.size > 1) {
-      throw Error("bad-usage",
-                  "The launcher started several ranks, but MPI sees one: gpuseat-allreduce was "
-                  "built with another MPI.",
-                  "Use that MPI's launcher (under Slurm, try srun --mpi=pmix), or build gpuseat "
-                  "with -DMPI_C_COMPILER=mpicc");
+      throw usage_error(
+          "The launcher started several ranks, but MPI sees one: gpuseat-allreduce was "
+          "built with another MPI.",
+          "Use that MPI's launcher (under Slurm, try srun --mpi=pmix), or build gpuseat "
+          "with -DMPI_C_COMPILER=mpicc");
     }
     if (rank_ == 0 && !json_file().empty() && ::access(json_file().c_str(), W_OK) != 0) {
       const std::string folder = json_file().substr(0, json_file().rfind('/') + 1) + ".";

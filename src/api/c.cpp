@@ -59,7 +59,7 @@ gpuseat_status guarded(Call call) noexcept {
 template <typename Value>
 Value& pointee(Value* pointer, const char* name) {
   if (pointer == nullptr)
-    throw Error("bad-usage", fmt::format("The argument {} is null.", name), "Pass an address.");
+    throw usage_error(fmt::format("The argument {} is null.", name), "Pass an address.");
   return *pointer;
 }
 
@@ -147,8 +147,7 @@ gpuseat_status gpuseat_take_seat(int local_rank, int local_size, int bind, int* 
   return guarded([&] {
     pointee(device, "device") = -1;
     if (bind < GPUSEAT_BIND_NONE || bind > GPUSEAT_BIND_CPU_AND_MEMORY)
-      throw Error("bad-usage", fmt::format("bind can't be {}.", bind),
-                  "Pass one of GPUSEAT_BIND_*.");
+      throw usage_error(fmt::format("bind can't be {}.", bind), "Pass one of GPUSEAT_BIND_*.");
     api::Given given = without_options();
     if (local_rank != GPUSEAT_FROM_LAUNCHER)
       given.choices.push_back({"--local-rank", std::to_string(local_rank)});
@@ -182,8 +181,8 @@ gpuseat_status gpuseat_options_set(gpuseat_options* options, const char* name, c
       for (const Setting& each : settings_table()) {
         if (is_option(each)) names.push_back(each.identifier());
       }
-      throw Error("bad-usage", fmt::format("There is no option called {}.", excerpt(name)),
-                  fmt::format("Use one of: {}.", join(names, ", ")));
+      throw usage_error(fmt::format("There is no option called {}.", excerpt(name)),
+                        fmt::format("Use one of: {}.", join(names, ", ")));
     }
     Settings trial;
     setting->apply(trial, setting->identifier(), &pointee(value, "value"));

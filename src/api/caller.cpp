@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "host/process.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat {
 namespace {

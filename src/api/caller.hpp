@@ -1,6 +1,6 @@
 #pragma once
 
-#include "survey/request.hpp"
+#include "discovery/request.hpp"
 
 namespace gpuseat {
 

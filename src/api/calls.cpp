@@ -6,12 +6,12 @@
 #include <mutex>
 
 #include "api/caller.hpp"
-#include "diagnosis/count.hpp"
-#include "diagnosis/diagnosis.hpp"
+#include "discovery/rules/count.hpp"
+#include "discovery/rules/diagnosis.hpp"
 #include "model/links.hpp"
-#include "observe/observe.hpp"
-#include "observe/record_files.hpp"
 #include "placement/details.hpp"
+#include "record/observe.hpp"
+#include "record/record_files.hpp"
 #include "seat/apply_seat.hpp"
 #include "seat/find_seats.hpp"
 
@@ -133,8 +133,8 @@ DeviceCount device_count(const Given& given) {
 int require_gpus(int wanted, int runtime_version, const Given& given) {
   runtime_version = api_version_of(runtime_version);
   if (runtime_version != 0 && runtime_version < 1000) {
-    throw Error("bad-usage", fmt::format("{} is not a runtime version.", runtime_version),
-                "Pass CUDART_VERSION, such as 13000, or HIP_VERSION.");
+    throw usage_error(fmt::format("{} is not a runtime version.", runtime_version),
+                      "Pass CUDART_VERSION, such as 13000, or HIP_VERSION.");
   }
   Request request = request_of(given);
   insist_on_asking(request.settings);

@@ -3,8 +3,8 @@
 
 #include <gpuseat/gpuseat.hpp>
 
-#include "peers/peers.hpp"
-#include "survey/request.hpp"
+#include "discovery/request.hpp"
+#include "launcher/peers.hpp"
 
 namespace gpuseat::api {
 

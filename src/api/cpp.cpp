@@ -2,8 +2,8 @@
 #include <gpuseat/detail/collective_seat.hpp>
 
 #include "api/calls.hpp"
-#include "model/native_errors.hpp"
-#include "output/protocol.hpp"
+#include "os/protocol.hpp"
+#include "vendor/rules/native_errors.hpp"
 
 namespace gpuseat {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <gpuseat/gpuseat.hpp>
 
-#include "model/pci.hpp"
-#include "model/text.hpp"
+#include "base/pci.hpp"
+#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "api/caller.hpp"
 #include "api/calls.hpp"
-#include "host/affinity.hpp"
+#include "os/affinity.hpp"
 #include "seat/apply_seat.hpp"
 
 namespace gpuseat::api {

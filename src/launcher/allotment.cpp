@@ -4,7 +4,7 @@
 
 #include "launcher/rank.hpp"
 #include "launcher/slurm.hpp"
-#include "visibility/visibility.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {
@@ -155,15 +155,16 @@ Allotment allotment_by_resource_set(const Launch& launch) {
   const bool sees_part = launch.granted > 1 && launch.granted < launch.survey.view().gpus.size();
   if (!sees_part || launch.rank.given || launch.rank.local_size == 1) return {};
   const Survey& survey = launch.survey;
-  return {.list = Allotment::List::unknown,
-          .findings = {
-              {"view-unknown", Severity::warning,
-               fmt::format("{} gave this rank {} GPUs without saying whether other ranks share "
-                           "them, so it takes one.",
-                           launch.rank.launcher->name, launch.granted),
-               fmt::format("If they are this rank's own, give {}. If all ranks have them, give {}.",
-                           survey.spell("--gpus-per-rank", std::to_string(launch.granted)),
-                           survey.spell("--local-size"))}}};
+  return {
+      .list = Allotment::List::unknown,
+      .findings = {
+          {"view-unknown", Severity::warning,
+           fmt::format("{} gave this rank {} GPUs without saying whether other ranks share "
+                       "them, so it takes one.",
+                       launch.rank.launcher->name, launch.granted),
+           fmt::format("If they are this rank's own, give {}. If all ranks have them, give {}.",
+                       spell(survey.language, "--gpus-per-rank", std::to_string(launch.granted)),
+                       spell(survey.language, "--local-size"))}}};
 }
 
 Allotment allotment_by_hand(const Launch& launch) { return {.pool = launch.process.cpus}; }

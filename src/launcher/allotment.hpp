@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/process.hpp"
-#include "model/survey.hpp"
+#include "settings/settings.hpp"
 
 namespace gpuseat {
 

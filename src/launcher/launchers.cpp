@@ -187,14 +187,4 @@ const Launcher* find_launcher(std::string_view name) {
   return nullptr;
 }
 
-const Launcher& launcher_named(std::string_view name) {
-  if (const Launcher* launcher = find_launcher(name)) return *launcher;
-  throw Error("bad-usage", fmt::format("There is no launcher called {}.", excerpt(name)),
-              fmt::format("Use one of: {}.", launcher_names()));
-}
-
-std::string launcher_names() {
-  return join(launchers(), ", ", [](const Launcher& launcher) { return launcher.name; }) + ", none";
-}
-
 }  // namespace gpuseat

@@ -54,9 +54,5 @@ std::span<const Launcher> launchers();
 const Launcher& no_launcher();
 /// Null if there is none of that name.
 const Launcher* find_launcher(std::string_view name);
-/// Throws if there is none of that name.
-const Launcher& launcher_named(std::string_view name);
-/// With commas.
-std::string launcher_names();
 
 }  // namespace gpuseat

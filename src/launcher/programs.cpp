@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/cpu_text.hpp"
 #include "launcher/rank.hpp"
-#include "model/cpu_text.hpp"
 
 namespace gpuseat {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <gpuseat/finding.hpp>
 
+#include "base/limits.hpp"
+#include "base/text.hpp"
 #include "launcher/slurm.hpp"
-#include "model/limits.hpp"
-#include "model/text.hpp"
 
 namespace gpuseat {
 namespace {
@@ -122,6 +122,10 @@ void validate(const Rank& rank, const Settings& settings) {
   }
 }
 
+std::string name_of_process(const Ancestor& process) {
+  return fmt::format("{}@{}", process.pid, process.start_time);
+}
+
 }  // namespace
 
 bool launchers_nest(const Environment& environment) {
@@ -139,11 +143,10 @@ const Ancestor* find_daemon(const Launcher& launcher, const Process& process) {
 
 Rank identify_rank(const Environment& environment, const Process& process,
                    const Settings& settings) {
-  const bool detect = settings.launcher.empty() || settings.launcher == "auto";
-  const Launcher& launcher =
-      detect ? innermost(environment, process) : launcher_named(settings.launcher);
+  const Launcher* named = find_launcher(settings.launcher);
+  const Launcher& launcher = named != nullptr ? *named : innermost(environment, process);
   const bool alone = &launcher == &no_launcher();
-  if (alone && detect && !settings.local_rank) refuse_stray_rank(environment, settings);
+  if (alone && named == nullptr && !settings.local_rank) refuse_stray_rank(environment, settings);
 
   Rank rank;
   rank.launcher = &launcher;
@@ -179,6 +182,31 @@ Rank identify_rank(const Environment& environment, const Process& process,
   rank.local_rank = local_rank.value_or(0);
   validate(rank, settings);
   return rank;
+}
+
+std::string launch_of(const Identity& self) {
+  if (self.process.daemon) return name_of_process(self.process.daemon->process);
+  const auto& ancestors = self.process.ancestors;
+  const auto name = self.rank.launcher->step_process;
+  const auto step = std::ranges::find(ancestors, name, &Ancestor::name);
+  return step != ancestors.end() && !name.empty() ? name_of_process(*step) : "";
+}
+
+std::string launch_name(const Identity& self, const std::string& host) {
+  const Process& process = self.process;
+  std::string name = self.rank.job;
+  if (name.empty() && process.daemon) {
+    // Hydra names its job nowhere, but tells each proxy where mpiexec listens.
+    const auto& words = process.daemon->arguments;
+    const auto flag = std::ranges::find(words, "--control-port");
+    if (words.end() - flag > 1) name = *(flag + 1);
+  }
+  if (self.rank.launcher == &no_launcher()) {
+    // Ranks that were numbered by hand belong together if one script started them.
+    const bool siblings = self.rank.local_size != 1 && !process.ancestors.empty();
+    return fmt::format("{}:{}", host, siblings ? process.ancestors.front().pid : process.pid);
+  }
+  return fmt::format("{}{}{}", self.rank.launcher->name, name.empty() ? "" : ":", name);
 }
 
 }  // namespace gpuseat

@@ -33,4 +33,11 @@ bool launchers_nest(const Environment& environment);
 /// The nearest ancestor that is this launcher's daemon, or null.
 const Ancestor* find_daemon(const Launcher& launcher, const Process& process);
 
+/// Returns "PID@START_TIME" of the process that started this node's ranks, or an empty string if
+/// that process is unknown.
+std::string launch_of(const Identity& self);
+
+/// Returns a name for the rank's launch, which is the same on every node of that launch.
+std::string launch_name(const Identity& self, const std::string& host);
+
 }  // namespace gpuseat

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "model/cpu_text.hpp"
-#include "model/text.hpp"
+#include "base/cpu_text.hpp"
+#include "base/text.hpp"
 
 namespace gpuseat::slurm {
 namespace {

@@ -2,17 +2,10 @@
 
 #include <algorithm>
 
-#include "host/process.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat {
 namespace {
-
-/// FNV-1a, since a socket's name has only 107 bytes, and every build must get the same.
-std::string digest_of(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return fmt::format("{:016x}", hash);
-}
 
 /// Nothing if it has ended.
 std::optional<Ticket> ask_for_ticket(Channel& channel, bool with_user) {
@@ -25,13 +18,6 @@ std::optional<Ticket> ask_for_ticket(Channel& channel, bool with_user) {
 }
 
 }  // namespace
-
-std::string board_of_machine(const Files& files) {
-  const std::string root = files.root().empty() ? "/" : real_path(files.root());
-  return "gpuseat/" + (root == "/" ? "node" : digest_of(root));
-}
-
-std::string board_within(const std::string& lease) { return "gpuseat/" + digest_of(lease); }
 
 std::string claim_prefix(const std::string& board, const std::string& unit) {
   return fmt::format("{}/gpu/{}/", board, digest_of(unit));

@@ -7,15 +7,10 @@
 // Each answers with its Ticket. Releases that run side by side must agree on all this.
 #pragma once
 
-#include "lease/sockets.hpp"
 #include "model/lease.hpp"
+#include "os/sockets.hpp"
 
 namespace gpuseat {
-
-/// That of the machine, or of the tree that stands in for it.
-std::string board_of_machine(const Files& files);
-/// That of the leases which divide this one.
-std::string board_within(const std::string& lease);
 
 inline std::string queue_prefix(const std::string& board) { return board + "/wait/"; }
 inline std::string lease_name(const std::string& board, const std::string& place) {

@@ -7,9 +7,9 @@
 #include <future>
 #include <thread>
 
-#include "host/process.hpp"
+#include "base/terminal.hpp"
 #include "lease/turn.hpp"
-#include "output/terminal.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat {
 namespace {

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "host/affinity.hpp"
-#include "host/process.hpp"
+#include "discovery/read_machine.hpp"
 #include "lease/board.hpp"
+#include "lease/rules/leasing.hpp"
 #include "lease/usage.hpp"
-#include "placement/leasing.hpp"
+#include "os/affinity.hpp"
+#include "os/process.hpp"
 #include "seat/find_seats.hpp"
-#include "survey/read_machine.hpp"
 
 namespace gpuseat {
 namespace {

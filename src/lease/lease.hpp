@@ -1,10 +1,10 @@
 // A job's side of its lease, for the command and the library.
 #pragma once
 
-#include "lease/sockets.hpp"
+#include "discovery/take_survey.hpp"
 #include "model/lease.hpp"
+#include "os/sockets.hpp"
 #include "placement/decide.hpp"
-#include "survey/take_survey.hpp"
 
 namespace gpuseat {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "host/process.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat {
 

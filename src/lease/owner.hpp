@@ -1,8 +1,8 @@
 // The job, as the keeper of its lease sees it.
 #pragma once
 
-#include "host/process_watch.hpp"
-#include "lease/sockets.hpp"
+#include "os/process_watch.hpp"
+#include "os/sockets.hpp"
 
 namespace gpuseat {
 

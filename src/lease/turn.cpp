@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "host/process.hpp"
+#include "lease/rules/leasing.hpp"
 #include "lease/usage.hpp"
-#include "placement/leasing.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat {
 namespace {

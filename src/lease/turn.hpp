@@ -2,9 +2,9 @@
 // and only those at its head look at the GPUs.
 #pragma once
 
+#include "discovery/request.hpp"
 #include "lease/board.hpp"
 #include "lease/owner.hpp"
-#include "survey/request.hpp"
 
 namespace gpuseat {
 

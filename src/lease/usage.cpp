@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "diagnosis/diagnosis.hpp"
-#include "host/process.hpp"
+#include "discovery/rules/diagnosis.hpp"
 #include "lease/board.hpp"
+#include "os/process.hpp"
 
 namespace gpuseat {
 namespace {

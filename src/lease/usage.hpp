@@ -1,8 +1,8 @@
 // Who uses each GPU: its leases, and the processes that its driver lists.
 #pragma once
 
+#include "discovery/request.hpp"
 #include "model/lease.hpp"
-#include "survey/request.hpp"
 #include "vendor/backend.hpp"
 
 namespace gpuseat {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "model/fields_tag.hpp"
+#include "base/fields.hpp"
 #include "model/machine.hpp"
 
 namespace gpuseat {

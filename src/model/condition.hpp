@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/fields_tag.hpp"
+#include "base/fields.hpp"
 
 namespace gpuseat {
 

@@ -1,7 +1,7 @@
 #include "model/examples.hpp"
 
+#include "base/pci.hpp"
 #include "model/names.hpp"
-#include "model/pci.hpp"
 
 namespace gpuseat {
 namespace {

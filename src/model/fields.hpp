@@ -4,24 +4,11 @@
 
 #include <gpuseat/seat.hpp>
 
-#include "model/fields_tag.hpp"
+#include "base/fields.hpp"
 #include "model/names.hpp"
 #include "model/view.hpp"
 
 namespace gpuseat {
-
-template <typename Value>
-concept Optional = requires(Value value) {
-  value.has_value();
-};
-template <typename Value>
-concept Dictionary = requires {
-  typename Value::mapped_type;
-};
-template <typename Value>
-concept List = requires(Value value) {
-  value.emplace_back();
-};
 
 void fields(Of<Finding> /*tag*/, auto field) {
   field("code", &Finding::code);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/pci.hpp"
 #include "model/names.hpp"
-#include "model/pci.hpp"
 
 namespace gpuseat {
 
@@ -96,6 +96,13 @@ std::string describe(const Gpu& gpu) {
                         gpu.partition->index);
   }
   return text;
+}
+
+std::string place_text(const Gpu& gpu) {
+  if (!gpu.partition) return gpu.pci;
+  const std::array kinds{"mig", "part", "tile"};
+  return fmt::format("{} {}{}", gpu.pci, kinds.at(static_cast<std::size_t>(gpu.partition->kind)),
+                     gpu.partition->index);
 }
 
 }  // namespace gpuseat

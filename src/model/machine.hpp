@@ -17,8 +17,6 @@
 
 namespace gpuseat {
 
-using Findings = std::vector<Finding>;
-
 enum class Access { ok, missing, denied, cgroup };
 enum class Health { ok, no_driver, excluded, unreadable, unresponsive, lost, unstarted };
 enum class ComputeMode { unknown, shared, exclusive, prohibited };
@@ -164,15 +162,7 @@ std::string card_name(const Gpu& gpu);
 /// The smi index, as "1.0" for a slice or a tile of card 1; "-" if there is none.
 std::string smi_label(const Gpu& gpu);
 
-/// For a failure that the caller goes on after.
-inline Finding as_warning(const Error& error) {
-  Finding finding = error.finding();
-  finding.severity = Severity::warning;
-  return finding;
-}
-
-inline void append(Findings& findings, const Findings& more) {
-  findings.insert(findings.end(), more.begin(), more.end());
-}
+/// The PCI address, with the partition if there is one.
+std::string place_text(const Gpu& gpu);
 
 }  // namespace gpuseat

@@ -9,7 +9,7 @@
 #include <gpuseat/gpu.hpp>
 #include <gpuseat/options.hpp>
 
-#include "model/text.hpp"
+#include "base/enums.hpp"
 
 namespace gpuseat {
 
@@ -19,7 +19,7 @@ constexpr auto spellings(Runtime /*tag*/) {
 }
 constexpr auto spellings(Source /*tag*/) { return std::array{"predicted", "asked"}; }
 constexpr auto spellings(PartitionKind /*tag*/) { return std::array{"mig", "amd", "tile"}; }
-constexpr auto spellings(Severity /*tag*/) { return std::array{"note", "warning", "error"}; }
+
 constexpr auto spellings(Ask /*tag*/) { return std::array{"never", "auto", "always"}; }
 constexpr auto spellings(Policy /*tag*/) { return std::array{"block", "round-robin", "nearest"}; }
 constexpr auto spellings(Expose /*tag*/) { return std::array{"own", "first", "all"}; }
@@ -31,27 +31,12 @@ constexpr auto spellings(Status /*tag*/) {
   return std::array{"ok", "no_driver", "no_device", "broken"};
 }
 
-template <typename Enum>
-const char* name_of(Enum value) {
-  return spellings(value).at(static_cast<std::size_t>(value));
-}
-
-template <typename Enum>
-std::optional<Enum> named(std::string_view name) {
-  const auto names = spellings(Enum{});
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (name == names[i]) return static_cast<Enum>(i);
-  }
-  return std::nullopt;
-}
-
-/// `name` is the flag, variable or argument to blame.
-template <typename Enum>
-Enum parse_choice(std::string_view name, std::string_view text) {
-  if (const auto value = named<Enum>(trim(text))) return *value;
-  throw Error("bad-usage", fmt::format("{} can't be {}.", name, excerpt(text)),
-              fmt::format("Use one of: {}.", join(spellings(Enum{}), ", ")));
-}
+/// --launcher accepts these names and aliases. A unit test compares them with the table in
+/// launcher/launchers.cpp.
+inline constexpr std::array launcher_names{
+    "torchrun", "deepspeed", "horovod", "openmpi", "mvapich2", "hydra", "mvapich",
+    "jsrun",    "flux",      "pals",    "slurm",   "generic",  "none"};
+inline constexpr std::array launcher_aliases{"mpich", "intelmpi", "srun"};
 
 inline constexpr std::array vendors{Vendor::nvidia, Vendor::amd, Vendor::intel};
 

@@ -6,7 +6,8 @@
 
 #include <gpuseat/cpu_set.hpp>
 
-#include "model/environment.hpp"
+#include "base/environment.hpp"
+#include "model/machine.hpp"
 
 namespace gpuseat {
 
@@ -51,5 +52,17 @@ struct Process {
   MemoryPolicy memory{};
   std::optional<CpuSet> cpuset{};  ///< read only for --rebind
 };
+
+/// What a rank that can talk, as over MPI, tells the others on its node.
+struct Offer {
+  std::vector<Device> gpus;  ///< those that it could take; not empty
+  CpuSet cpus;               ///< those that it has now
+  CpuSet pool;               ///< empty if it keeps them
+};
+void fields(Of<Offer> /*tag*/, auto field) {
+  field("gpus", &Offer::gpus);
+  field("cpus", &Offer::cpus);
+  field("pool", &Offer::pool);
+}
 
 }  // namespace gpuseat

@@ -2,15 +2,23 @@
 
 #include <array>
 
+#include "base/environment.hpp"
+#include "base/pci.hpp"
 #include "model/build.hpp"
-#include "model/environment.hpp"
 #include "model/lease.hpp"
 #include "model/machine.hpp"
-#include "model/pci.hpp"
 #include "model/view.hpp"
-#include "settings/settings.hpp"
 
 namespace gpuseat {
+
+/// How the caller gives settings, and so how a fix must spell one.
+enum class Language {
+  command,
+  cpp,
+  python,
+  c,
+  c_without_options,  ///< and Fortran; these calls take a few arguments, and else only variables
+};
 
 /// A machine as one process sees it.
 struct Survey {
@@ -29,9 +37,7 @@ struct Survey {
   View& view(Vendor of) { return views.at(index_of(of)); }
   [[nodiscard]] const View& view(Vendor of) const { return views.at(index_of(of)); }
   [[nodiscard]] const View& view() const { return view(vendor); }
-  [[nodiscard]] std::string spell(std::string_view flag, std::string_view value = {}) const {
-    return gpuseat::spell(language, flag, value);
-  }
+
   /// The chosen vendor's GPUs that this process may hand out, in order.
   [[nodiscard]] std::vector<Device> granted_gpus() const {
     std::vector<Device> grant;

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "audit/contexts.hpp"
-#include "diagnosis/diagnosis.hpp"
-#include "host/process.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "discovery/rules/visibility.hpp"
 #include "lease/board.hpp"
 #include "lease/usage.hpp"
 #include "model/names.hpp"
+#include "observe/rules/contexts.hpp"
+#include "os/process.hpp"
 #include "seat/find_seats.hpp"
 #include "vendor/backend.hpp"
-#include "visibility/visibility.hpp"
 
 namespace gpuseat {
 namespace {

@@ -1,8 +1,8 @@
 // Records of the processes that use this node's GPUs now, though they never heard of gpuseat.
 #pragma once
 
-#include "record/record.hpp"
-#include "survey/request.hpp"
+#include "discovery/request.hpp"
+#include "record/rules/record.hpp"
 
 namespace gpuseat {
 

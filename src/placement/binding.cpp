@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/cpu_text.hpp"
+#include "base/cpu_text.hpp"
 #include "placement/matching.hpp"
 
 namespace gpuseat {
@@ -79,28 +79,27 @@ class Binder {
     const CpuSet usable = without(pool, reserved_);
     cores_ = line_up_cores(machine_, usable);
     if (!pool.intersects(machine_.cpus)) {
-      throw Error("bad-usage",
-                  fmt::format("This machine has none of the CPUs {}{}.", excerpt(pool.to_string()),
-                              settings_.cpus ? " of " + settings_.blame("--cpus") : ""),
-                  fmt::format("Choose from its CPUs: {}.", machine_.cpus.to_string()));
+      throw usage_error(
+          fmt::format("This machine has none of the CPUs {}{}.", excerpt(pool.to_string()),
+                      settings_.cpus ? " of " + settings_.blame("--cpus") : ""),
+          fmt::format("Choose from its CPUs: {}.", machine_.cpus.to_string()));
     }
     // A site's reservation must not stop a small job that happens to have only those cores.
     if (cores_.empty() && !settings_.given("--reserve-cpus"))
       cores_ = line_up_cores(machine_, pool);
     if (cores_.empty()) {
-      throw Error("bad-usage",
-                  fmt::format("{} leaves none of the CPUs {}.", settings_.blame("--reserve-cpus"),
-                              pool.to_string()),
-                  "Reserve fewer, or give the job more CPUs.");
+      throw usage_error(fmt::format("{} leaves none of the CPUs {}.",
+                                    settings_.blame("--reserve-cpus"), pool.to_string()),
+                        "Reserve fewer, or give the job more CPUs.");
     }
     const std::size_t each = cores_.size() / ranks;
     if (std::cmp_less(each, settings_.cores_per_rank.value_or(0))) {
-      throw Error("bad-usage",
-                  fmt::format("{} can't be {}: {} {} only {}.", settings_.blame("--cores-per-rank"),
-                              settings_.cores_per_rank.value_or(0), counted(ranks, "rank"),
-                              ranks == 1 ? "has" : "have", counted(cores_.size(), "core")),
-                  each > 0 ? fmt::format("Give at most {}, or give the job more CPUs.", each)
-                           : "Run fewer ranks, or give the job more CPUs.");
+      throw usage_error(
+          fmt::format("{} can't be {}: {} {} only {}.", settings_.blame("--cores-per-rank"),
+                      settings_.cores_per_rank.value_or(0), counted(ranks, "rank"),
+                      ranks == 1 ? "has" : "have", counted(cores_.size(), "core")),
+          each > 0 ? fmt::format("Give at most {}, or give the job more CPUs.", each)
+                   : "Run fewer ranks, or give the job more CPUs.");
     }
     trimmed_ = usable != pool;
     asked_ = trimmed_ ? std::min(peers_.asked, static_cast<int>(each) * cores_.back().cpus.size())
@@ -190,16 +189,14 @@ class Binder {
 void check_against_machine(const Machine& machine, const Settings& settings) {
   if (settings.given("--reserve-cpus") &&
       !machine.cpus.includes(settings.reserve_cpus.value_or(CpuSet{}))) {
-    throw Error(
-        "bad-usage",
+    throw usage_error(
         fmt::format("{} names CPUs that this machine lacks.", settings.blame("--reserve-cpus")),
         fmt::format("Choose from its CPUs: {}.", machine.cpus.to_string()));
   }
   if (!settings.given("--smt") || machine.cores.empty()) return;
   if (const int threads = std::ranges::max(machine.cores, {}, &CpuSet::size).size();
       settings.smt > threads) {
-    throw Error(
-        "bad-usage",
+    throw usage_error(
         fmt::format("{} can't be {}: a core here has {}.", settings.blame("--smt"),
                     settings.smt.value_or(0), counted(static_cast<std::size_t>(threads), "thread")),
         fmt::format("Give at most {}.", threads));

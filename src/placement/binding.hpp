@@ -1,7 +1,7 @@
 // Which CPUs each rank gets: the division of cores, held to what the ranks asked for.
 #pragma once
 
-#include "peers/peers.hpp"
+#include "launcher/peers.hpp"
 #include "placement/cores.hpp"
 
 namespace gpuseat {

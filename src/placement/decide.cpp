@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "diagnosis/diagnosis.hpp"
-#include "model/cpu_text.hpp"
+#include "base/cpu_text.hpp"
+#include "discovery/rules/diagnosis.hpp"
 #include "placement/exports.hpp"
 #include "placement/review.hpp"
 #include "settings/table.hpp"
-#include "vendor/traits.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {

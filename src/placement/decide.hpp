@@ -3,8 +3,8 @@
 
 #include <gpuseat/seat.hpp>
 
+#include "launcher/peers.hpp"
 #include "model/catalogue.hpp"
-#include "peers/peers.hpp"
 
 namespace gpuseat {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "diagnosis/diagnosis.hpp"
-#include "vendor/traits.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 
@@ -38,7 +38,7 @@ void add_details_to_seats(Plan& plan, const std::vector<Device>& decided_on,
        fmt::format("The seats follow the kernel's files, but {} shows that {} can't be used.",
                    traits_of(described.vendor).management_title, join(unusable, ", ", describe)),
        fmt::format("Until that is mended, seat the ranks on the other GPUs with {}.",
-                   described.spell("--ask", "always"))});
+                   spell(described.language, "--ask", "always"))});
 }
 
 }  // namespace gpuseat

@@ -3,7 +3,7 @@
 
 #include <gpuseat/seat.hpp>
 
-#include "model/survey.hpp"
+#include "settings/settings.hpp"
 
 namespace gpuseat {
 

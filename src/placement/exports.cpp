@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "vendor/traits.hpp"
+#include "launcher/outer_seat.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {
@@ -12,11 +13,12 @@ void export_list(Seat& seat, const Survey& survey, const std::vector<Device>& gp
   const std::string mask = join(listed, ",", [&](std::size_t at) { return gpus[at].mask_name; });
   for (const std::size_t at : listed) {
     if (!gpus[at].mask_name.empty()) continue;
-    throw Error("prediction-differs",
-                fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
-                            "name it.",
-                            describe(gpus[at])),
-                fmt::format("Unset the mask, or use {}.", survey.spell("--expose", "all")));
+    throw Error(
+        "prediction-differs",
+        fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
+                    "name it.",
+                    describe(gpus[at])),
+        fmt::format("Unset the mask, or use {}.", spell(survey.language, "--expose", "all")));
   }
   traits_of(survey.vendor).export_mask(seat.env, survey, mask, listed.size());
 }
@@ -91,10 +93,6 @@ void export_openmp(Seat& seat, const Environment& environment, int cores, int sh
     return;
   offer("OMP_PLACES", "cores");
   offer("OMP_PROC_BIND", "spread");
-}
-
-std::string seat_name(int local_rank, std::optional<int> local_size) {
-  return fmt::format("{}/{}", local_rank, local_size ? std::to_string(*local_size) : "?");
 }
 
 void export_identity(Seat& seat) {

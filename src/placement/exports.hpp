@@ -5,8 +5,8 @@
 
 #include <gpuseat/seat.hpp>
 
-#include "model/survey.hpp"
 #include "placement/gpus.hpp"
+#include "settings/settings.hpp"
 
 namespace gpuseat {
 
@@ -20,8 +20,7 @@ void export_nics(Seat& seat, const Environment& environment, const std::vector<c
 void export_cpus(Seat& seat, int cores);
 /// `sharers` ranks run on the seat's cores, this one included. Never over a value that is set.
 void export_openmp(Seat& seat, const Environment& environment, int cores, int sharers);
-/// "1/4", or "1/?".
-std::string seat_name(int local_rank, std::optional<int> local_size);
+
 /// GPUSEAT_SEAT, GPUSEAT_DEVICE, GPUSEAT_PCI and GPUSEAT_IDS.
 void export_identity(Seat& seat);
 

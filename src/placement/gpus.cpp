@@ -4,8 +4,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "model/links.hpp"
-#include "model/text.hpp"
 #include "placement/topology.hpp"
 
 namespace gpuseat {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "model/nics.hpp"
 #include "placement/matching.hpp"
-#include "placement/nics.hpp"
-#include "vendor/traits.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {
@@ -29,21 +29,18 @@ void check_expose(const Survey& survey, bool slices, Expose expose, const Settin
   const std::string all = settings.spell("--expose", "all");
   if (const char* why = traits_of(survey.vendor).cannot_reorder;
       expose == Expose::first && why != nullptr) {
-    throw Error(
-        "bad-usage",
+    throw usage_error(
         fmt::format("{} is impossible on {} GPUs: {}.", first, title_of(survey.vendor), why),
         fmt::format("Use {}, or {} and select $GPUSEAT_DEVICE.", own, all));
   }
   if (expose == Expose::first && slices) {
-    throw Error(
-        "bad-usage",
+    throw usage_error(
         first + " is impossible with MIG: CUDA chooses which slices to show, and in what order.",
         fmt::format("Use {}.", own));
   }
   if ((expose == Expose::all || slices) && settings.gpus_per_rank > 1) {
     const std::string name = settings.blame("--gpus-per-rank");
-    throw Error(
-        "bad-usage",
+    throw usage_error(
         fmt::format("{}, so {} can't be {}.",
                     slices ? "MIG slices go one to a rank"
                            : fmt::format("Under {} a rank selects one GPU", all),
@@ -126,10 +123,10 @@ void check_gpu_ranks(const Peers& peers, const Settings& settings) {
   const int needed =
       peers.own ? settings.gpu_ranks->first() : settings.gpu_ranks->to_vector().back();
   if (needed < *peers.local_size) return;
-  throw Error("bad-usage",
-              fmt::format("{} names rank {}, but this node has {}.", settings.blame("--gpu-ranks"),
-                          needed, counted(static_cast<std::size_t>(*peers.local_size), "rank")),
-              fmt::format("Name local ranks, from 0 to {}.", *peers.local_size - 1));
+  throw usage_error(
+      fmt::format("{} names rank {}, but this node has {}.", settings.blame("--gpu-ranks"), needed,
+                  counted(static_cast<std::size_t>(*peers.local_size), "rank")),
+      fmt::format("Name local ranks, from 0 to {}.", *peers.local_size - 1));
 }
 
 void choose_gpus(Layout& layout, const Survey& survey, const Peers& peers,

@@ -1,7 +1,7 @@
 // Which GPUs, cores and NICs each of the peers gets.
 #pragma once
 
-#include "peers/peers.hpp"
+#include "launcher/peers.hpp"
 #include "placement/binding.hpp"
 #include "placement/gpus.hpp"
 

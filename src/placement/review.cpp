@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "discovery/rules/visibility.hpp"
 #include "placement/exports.hpp"
 #include "placement/review_cpus.hpp"
 #include "placement/review_links.hpp"
-#include "visibility/visibility.hpp"
 
 namespace gpuseat {
 namespace {

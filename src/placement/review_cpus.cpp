@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/cpu_text.hpp"
+#include "base/cpu_text.hpp"
 #include "placement/matching.hpp"
 
 namespace gpuseat {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/diagnosis.hpp"
+#include "discovery/rules/diagnosis.hpp"
 #include "model/links.hpp"
 
 namespace gpuseat {

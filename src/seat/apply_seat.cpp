@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "host/affinity.hpp"
-#include "host/files.hpp"
-#include "model/cpu_text.hpp"
+#include "base/cpu_text.hpp"
+#include "os/affinity.hpp"
+#include "os/files.hpp"
 
 namespace gpuseat {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "diagnosis/diagnosis.hpp"
-#include "host/affinity.hpp"
-#include "host/process.hpp"
+#include "discovery/read_machine.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "os/affinity.hpp"
+#include "os/process.hpp"
 #include "placement/details.hpp"
 #include "placement/review_links.hpp"
-#include "survey/read_machine.hpp"
 #include "vendor/backend.hpp"
 
 namespace gpuseat {
@@ -15,8 +15,7 @@ namespace {
 
 void check_bindable(const Machine& machine, const Settings& settings) {
   if (settings.bind == Bind::none || machine.live() || machine.host == host_name()) return;
-  throw Error(
-      "bad-usage",
+  throw usage_error(
       fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
                   shell_word(machine.file)),
       fmt::format("Use {}, or leave out {}.", settings.spell("--bind", "none"),
@@ -32,9 +31,9 @@ CpuSet pool_to_plan(const Request& request, const Machine& machine) {
   if (!named) return this_node ? affinity_of(0) : machine.cpus;
   const CpuSet available = this_node ? own_cpuset() & machine.cpus : machine.cpus;
   if (available.includes(*named)) return *named;
-  throw Error("bad-usage",
-              fmt::format("Not all of the CPUs {} are there to use.", excerpt(named->to_string())),
-              fmt::format("Choose from {}.", available.to_string()));
+  throw usage_error(
+      fmt::format("Not all of the CPUs {} are there to use.", excerpt(named->to_string())),
+      fmt::format("Choose from {}.", available.to_string()));
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 //   make_request -> take_survey -> peers from some source -> find_seats -> apply_seat
 #pragma once
 
+#include "discovery/take_survey.hpp"
 #include "placement/decide.hpp"
-#include "survey/take_survey.hpp"
 
 namespace gpuseat {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "host/affinity.hpp"
-#include "host/files.hpp"
-#include "host/process.hpp"
+#include "launcher/outer_seat.hpp"
 #include "launcher/programs.hpp"
-#include "peers/outer_seat.hpp"
+#include "os/affinity.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
 #include "seat/find_seats.hpp"
 
 namespace gpuseat {

@@ -9,19 +9,9 @@
 
 #include <gpuseat/options.hpp>
 
-#include "model/environment.hpp"
-#include "model/machine.hpp"
+#include "model/survey.hpp"
 
 namespace gpuseat {
-
-/// How the caller gives settings, and so how a fix must spell one.
-enum class Language {
-  command,
-  cpp,
-  python,
-  c,
-  c_without_options,  ///< and Fortran; these calls take a few arguments, and else only variables
-};
 
 /// "--ask always", "options.ask = Ask::always" or "ask=\"always\"". With no value, just the name.
 std::string spell(Language language, std::string_view flag, std::string_view value = {});

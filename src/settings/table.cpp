@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "launcher/launchers.hpp"
-#include "model/cpu_text.hpp"
+#include "base/cpu_text.hpp"
+#include "base/limits.hpp"
 #include "model/examples.hpp"
-#include "model/limits.hpp"
 
 namespace gpuseat {
 namespace {
@@ -108,8 +107,14 @@ void check_positive(const Settings& settings, std::string_view name) {
   if (number < 1) throw bad_value(name, std::to_string(number), "Give 1 or more.");
 }
 
+std::string launcher_list() { return join(launcher_names, ", "); }
+
 void check_launcher(const Settings& settings, std::string_view /*name*/) {
-  if (settings.launcher != "auto") launcher_named(settings.launcher);
+  if (std::ranges::count(launcher_names, settings.launcher) > 0 ||
+      std::ranges::count(launcher_aliases, settings.launcher) > 0 || settings.launcher == "auto")
+    return;
+  throw usage_error(fmt::format("There is no launcher called {}.", excerpt(settings.launcher)),
+                    fmt::format("Use one of: {}.", launcher_list()));
 }
 
 std::string example_names() {
@@ -195,7 +200,7 @@ constexpr auto setting_rows = std::to_array<Setting>({
      "Replace even a binding that the launcher was asked for"},
 
     {"--launcher", Group::rank, type_of<&Settings::launcher>(), "NAME",
-     "Whose variables give the rank (default: the innermost)", launcher_names, check_launcher},
+     "Whose variables give the rank (default: the innermost)", launcher_list, check_launcher},
     {.flag = "--local-rank",
      .group = Group::rank,
      .type = type_of<&Settings::local_rank>(),

@@ -4,12 +4,12 @@
 #include <cstdlib>
 
 #include "../unit/machines.hpp"
-#include "diagnosis/diagnosis.hpp"
-#include "model/cpu_text.hpp"
-#include "model/elf.hpp"
-#include "output/audit_reports.hpp"
-#include "output/doctor_reports.hpp"
-#include "record/splitter.hpp"
+#include "audit/reports/audit_reports.hpp"
+#include "base/cpu_text.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "doctor/reports/doctor_reports.hpp"
+#include "doctor/rules/elf.hpp"
+#include "record/rules/splitter.hpp"
 #include "settings/site_file.hpp"
 #include "vendor/amd/properties.hpp"
 #include "vendor/nvidia/information.hpp"

@@ -1,8 +1,8 @@
 #include <nccl.h>
 
-#include "bench/reduction.hpp"
+#include "measure/reduction.hpp"
 
-#include "bench/nccl_api.hpp"
+#include "measure/nccl_api.hpp"
 #include "same.hpp"
 
 namespace gpuseat {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "host/library.hpp"
+#include "os/library.hpp"
 
 /// Whether a value is passed the same way, and a pointer leads to as many bytes.
 template <typename Ours, typename Theirs>

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "../fuzz/targets.hpp"
-#include "host/files.hpp"
+#include "os/files.hpp"
 
 namespace gpuseat::testing {
 namespace {

@@ -1,10 +1,10 @@
 // Generated machines, for the property tests and the planning benchmark.
 #pragma once
 
+#include "base/pci.hpp"
+#include "discovery/rules/visibility.hpp"
 #include "model/names.hpp"
-#include "model/pci.hpp"
 #include "placement/decide.hpp"
-#include "visibility/visibility.hpp"
 
 namespace gpuseat::testing {
 

@@ -1,0 +1,117 @@
+// The data that page.html draws. The page sets all of it as text, never as markup.
+#include <algorithm>
+
+#include "audit/reports/audit_reports.hpp"
+#include "audit/rules/figures.hpp"
+#include "base/table.hpp"
+#include "model/json.hpp"
+#include "model/names.hpp"
+
+namespace gpuseat {
+namespace {
+
+/// Not by lround(), for which every rank would load libm.
+std::size_t in_tenths(double speed) {
+  return (static_cast<std::size_t>(std::clamp(speed, 0.0, 1e9) * 20) + 1) / 2;
+}
+
+constexpr std::string_view page_template =
+#include "page.inc"
+    ;
+
+// These keep the page of a whole supercomputer small enough to open.
+constexpr std::size_t most_findings = 500;
+constexpr std::size_t most_kinds_with_variables = 40;
+constexpr std::size_t most_sound_points = 20'000;
+constexpr std::size_t longest_text = 2000;
+
+std::string shortened(const std::string& text) {
+  return text.size() > longest_text ? text.substr(0, longest_text) + "..." : text;
+}
+
+Json node_drawing(const JobNode& node, bool with_variables) {
+  Json gpus = Json::array();
+  for (const Card& card : node.gpus)
+    gpus.push_back({card.slot->name, card.slot->numa.value_or(-1), place_text(*card.slot)});
+  Json ranks = Json::array();
+  for (const JobRank& rank : node.ranks)
+    ranks.push_back({rank.seat->gpus, rank.seat->cpus.to_string(), rank.seat->cores.to_string(),
+                     rank.seat->visible.size()});
+  Json faults = Json::array();
+  for (const Fault& fault : node.faults)
+    faults.push_back({fault.code, name_of(fault.severity), fault.gpus, fault.ranks});
+  return {{"gpus", gpus},
+          {"ranks", ranks},
+          {"faults", faults},
+          {"driver", node.driver_version},
+          {"variables", with_variables ? node.variables : ""}};
+}
+
+/// What differs among nodes of one kind. A card's place is given only if it is not the first
+/// node's.
+Json node_names(const JobNode& node, const JobNode& first) {
+  Json numbers = Json::array();
+  for (const JobRank& rank : node.ranks) numbers.push_back(rank.number());
+  Json cards = Json::array();
+  for (std::size_t gpu = 0; gpu < node.gpus.size(); ++gpu) {
+    const Card& card = node.gpus[gpu];
+    const bool usual = gpu < first.gpus.size() && card.slot == first.gpus[gpu].slot;
+    cards.push_back(usual ? Json(card.serial) : Json::array({place_text(*card.slot), card.serial}));
+  }
+  return {node.host, numbers, cards};
+}
+
+Json series_json(const Series& series, const std::map<const JobNode*, std::size_t>& node_numbers) {
+  Json points = Json::array();
+  const std::size_t stride = (series.points.size() - 1) / most_sound_points + 1;
+  for (std::size_t at = 0; at < series.points.size(); ++at) {
+    const Series::Point& point = series.points[at];
+    if (!point.slow && at % stride != 0) continue;
+    // Flat, four numbers a point: a list for each would take five times the memory.
+    for (const std::size_t number : {node_numbers.at(point.node), point.figure->gpu,
+                                     in_tenths(point.figure->speed), point.slow ? 1UL : 0UL})
+      points.push_back(number);
+  }
+  return {{"test", series.test},   {"model", series.model},   {"bytes", series.bytes},
+          {"unit", series.unit()}, {"median", series.median}, {"total", series.points.size()},
+          {"points", points}};
+}
+
+}  // namespace
+
+std::string audit_page(const Audit& audit) {
+  // Each kind becomes text at once: as JSON values, a large job's would take ten times the memory.
+  std::vector<std::string> kinds;
+  std::map<const JobNode*, std::size_t> node_numbers;
+  for (const Job& job : audit.jobs) {
+    const std::string heading = job_heading(job);
+    for (const auto& kind : kinds_of_node(job)) {
+      Json drawing = node_drawing(*kind.front(), kinds.size() < most_kinds_with_variables);
+      drawing["job"] = heading;
+      drawing["heading"] = kind_heading(kind);
+      const std::string nodes = join(kind, ",", [&](const JobNode* node) {
+        node_numbers.emplace(node, node_numbers.size());
+        return json_text(node_names(*node, *kind.front()));
+      });
+      kinds.push_back(fmt::format(R"({{"nodes":[{}],{})", nodes, json_text(drawing).substr(1)));
+    }
+  }
+  Findings findings(
+      audit.findings.begin(),
+      audit.findings.begin() + std::min<std::ptrdiff_t>(std::ssize(audit.findings), most_findings));
+  for (Finding& finding : findings) finding.evidence = shortened(finding.evidence);
+  const std::string data = fmt::format(
+      R"({{"seen":{},"bad_nodes":{},"findings":{},"more_findings":{},"kinds":[{}],"series":[{}]}})",
+      json_text(coverage_text(audit.coverage)),
+      json_text(host_list(bad_nodes(audit), most_findings)), json_text(json_of(findings)),
+      audit.findings.size() - findings.size(), join(kinds, ","),
+      join(compare_figures(audit.jobs), ",",
+           [&](const Series& series) { return json_text(series_json(series, node_numbers)); }));
+
+  constexpr std::string_view slot = "AUDIT_DATA";
+  std::string page(page_template);
+  // Inside a script element, only '<' can end it.
+  return page.replace(page.find(slot), slot.size(), join(split(data, '<'), "\\u003c"));
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,164 @@
+#include <algorithm>
+#include <set>
+
+#include "audit/reports/audit_reports.hpp"
+#include "base/table.hpp"
+#include "base/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+// What a screen can take. The other formats have everything.
+constexpr std::size_t most_jobs = 6;
+constexpr std::size_t most_kinds = 8;
+constexpr std::size_t most_ranks = 16;
+constexpr std::size_t most_of_one_code = 10;
+constexpr std::size_t longest_evidence = 1000;
+
+/// All, or on a crowded node a few: the first with each set of faults, and then the first others.
+Positions ranks_to_show(const JobNode& node) {
+  std::set<std::size_t> shown;
+  std::set<std::string> faults{""};
+  const std::size_t most = node.ranks.size() > most_ranks ? most_ranks / 2 : most_ranks;
+  for (std::size_t at = 0; at < node.ranks.size() && shown.size() < most; ++at) {
+    for (const std::size_t gpu : node.ranks[at].seat->gpus) {
+      if (faults.insert(faults_of(node, at, gpu)).second) shown.insert(at);
+    }
+  }
+  for (std::size_t at = 0; at < node.ranks.size() && shown.size() < most; ++at) shown.insert(at);
+  return {shown.begin(), shown.end()};
+}
+
+std::string node_table(const JobNode& node, const Terminal& terminal) {
+  const Positions shown = ranks_to_show(node);
+  Table table(
+      {{"Rank", true}, {"PID", true}, {"Program"}, {"GPU"}, {"Serial"}, {"CPUs"}, {"Faults"}}, 1);
+  for (const std::size_t at : shown) {
+    const JobRank& rank = node.ranks[at];
+    const auto add = [&](const std::string& gpu, const std::string& serial,
+                         const std::string& faults) {
+      table.add({rank.local_rank || rank.rank ? std::to_string(rank.number()) : "?",
+                 number_text(rank.pid), rank.seat->program, gpu, serial,
+                 rank.seat->cpus.to_string(), faults},
+                faults.empty() ? Tone::plain : Tone::caution);
+    };
+    if (rank.seat->gpus.empty())
+      add(rank.seat->visible.empty() ? "none" : fmt::format("any of {}", rank.seat->visible.size()),
+          "", faults_of(node, at, {}));
+    for (const std::size_t gpu : rank.seat->gpus)
+      add(place_text(node.gpus[gpu].gpu()), node.gpus[gpu].serial, faults_of(node, at, gpu));
+  }
+  if (shown.size() == node.ranks.size()) return table.text(terminal);
+  return table.text(terminal) + terminal.paragraph(fmt::format("{} more ranks: see --csv.",
+                                                               node.ranks.size() - shown.size()));
+}
+
+std::string digest(const Findings& findings, const Terminal& terminal) {
+  Findings shown;
+  std::map<std::string, std::size_t> counts;
+  std::map<std::string, std::size_t> unshown;
+  for (const Finding& finding : findings) {
+    std::size_t& count = counts[finding.code];
+    if (count >= (finding.severity == Severity::note ? 2 : most_of_one_code)) {
+      ++unshown[finding.code];
+      continue;
+    }
+    ++count;
+    std::string& evidence = shown.emplace_back(finding).evidence;
+    if (evidence.size() > longest_evidence) evidence = evidence.substr(0, longest_evidence) + "...";
+  }
+  std::string text = findings_text(shown, terminal);
+  for (const auto& [code, count] : unshown)
+    text += "\n" + terminal.paragraph(fmt::format("{} more of {}: see --json.", count, code));
+  return text;
+}
+
+std::string job_text(const Job& job, const Terminal& terminal) {
+  std::string text = terminal.paint(printable(job_heading(job)), Tone::bold) + "\n";
+  const auto kinds = kinds_of_node(job);
+  for (std::size_t at = 0; at < std::min(kinds.size(), most_kinds); ++at) {
+    const JobNode& first = *kinds[at].front();
+    text += "\n" +
+            terminal.paragraph(kind_heading(kinds[at]) +
+                               (kinds[at].size() > 1 ? ", as on " + first.host : "") + ":") +
+            node_table(first, terminal);
+  }
+  if (kinds.size() <= most_kinds) return text;
+  return text + "\n" +
+         terminal.paragraph(
+             fmt::format("{} more kinds of node: see --html or --csv.", kinds.size() - most_kinds));
+}
+
+/// Of many jobs, only some that have a fault are drawn.
+std::string jobs_text(const std::vector<Job>& jobs, const Terminal& terminal) {
+  std::vector<std::string> drawn;
+  std::size_t faulty = 0;
+  for (const Job& job : jobs) {
+    const bool has_fault = std::ranges::any_of(job.nodes, [](const JobNode& node) {
+      return std::ranges::any_of(
+          node.faults, [](const Fault& fault) { return fault.severity != Severity::note; });
+    });
+    faulty += has_fault ? 1 : 0;
+    if (jobs.size() <= most_jobs || (has_fault && faulty <= most_jobs / 2))
+      drawn.push_back(job_text(job, terminal));
+  }
+  if (jobs.size() > most_jobs) {
+    drawn.push_back(terminal.paragraph(
+        fmt::format("{} jobs, {} with a fault in a seat or a card. --html and --csv show them all.",
+                    jobs.size(), faulty)));
+  }
+  return join(drawn, "\n");
+}
+
+}  // namespace
+
+std::string faults_of(const JobNode& node, std::size_t rank, std::optional<std::size_t> gpu) {
+  std::vector<std::string> codes;
+  for (const Fault& fault : node.faults) {
+    const bool hit = fault.ranks.empty() ? std::ranges::count(fault.gpus, gpu) > 0
+                                         : std::ranges::binary_search(fault.ranks, rank);
+    if (hit && fault.severity != Severity::note && std::ranges::count(codes, fault.code) == 0)
+      codes.push_back(fault.code);
+  }
+  return join(codes, ",");
+}
+
+std::string job_heading(const Job& job) {
+  std::size_t ranks = 0;
+  for (const JobNode& node : job.nodes) ranks += node.ranks.size();
+  return fmt::format("{}: {} on {}", job.name, counted(ranks, "rank"),
+                     counted(job.nodes.size(), "node"));
+}
+
+std::string kind_heading(const std::vector<const JobNode*>& kind) {
+  std::vector<std::string> hosts(kind.size());
+  std::ranges::transform(kind, hosts.begin(), &JobNode::host);
+  return host_list(hosts, 4) +
+         (kind.size() > 1 ? fmt::format(" ({} nodes alike)", kind.size()) : "");
+}
+
+std::string coverage_text(const Coverage& coverage) {
+  std::string text = fmt::format("Seen: {} of {}, {} and {}", counted(coverage.records, "record"),
+                                 counted(coverage.ranks, "rank"), counted(coverage.nodes, "node"),
+                                 counted(coverage.gpus, "GPU"));
+  text += coverage.checked == 0 ? ". No GPU was tested by gpuseat check"
+                                : fmt::format(", {} of them tested under load", coverage.checked);
+  if (coverage.compared)
+    text += fmt::format(". Compared with the baseline: {}", *coverage.compared);
+  if (coverage.left_out > 0)
+    text += fmt::format(". The verdict is incomplete: {} left out", coverage.left_out);
+  return text + ".";
+}
+
+std::string audit_text(const Audit& audit, const Terminal& terminal) {
+  if (audit.jobs.empty())
+    return "No process was found on a GPU.\n" + digest(audit.findings, terminal);
+  std::string text = jobs_text(audit.jobs, terminal) + digest(audit.findings, terminal) + "\n" +
+                     terminal.paragraph(coverage_text(audit.coverage));
+  if (const auto hosts = bad_nodes(audit); !hosts.empty())
+    text +=
+        terminal.paragraph("Nodes to exclude (--bad-nodes): " + host_list(hosts, most_of_one_code));
+  return audit.findings.empty() ? text + "Nothing is wrong.\n" : text;
+}
+
+}  // namespace gpuseat

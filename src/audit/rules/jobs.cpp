@@ -1,0 +1,280 @@
+#include "audit/rules/jobs.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/cpu_text.hpp"
+#include "base/pci.hpp"
+#include "base/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+bool has_far_memory(const Record& record) {
+  const auto parts = split(record.memory_policy, ':');
+  if (parts.size() != 2 || record.cpuless_memory || record.numa.empty()) return false;
+  const MemoryPolicy policy{std::string(parts[0]), parse_cpu_list(parts[1]).value_or(CpuSet{})};
+  return policy.confines() && !policy.nodes.empty() &&
+         std::ranges::none_of(record.numa, [&](int node) { return policy.nodes.contains(node); });
+}
+
+/// The ranks of one launch record within this many milliseconds of each other.
+constexpr std::int64_t longest_pause = 3'600'000;
+
+std::string_view variable_of(const Record& record, const char* name) {
+  const auto found = record.env.find(name);
+  return found != record.env.end() ? std::string_view(found->second) : "";
+}
+
+std::string variable_lines(const Record& record) {
+  constexpr std::size_t longest = 2000;
+  std::string lines;
+  for (const auto& [name, value] : record.env)
+    lines += fmt::format("{}={}{}\n", name, value.substr(0, longest),
+                         value.size() > longest ? "..." : "");
+  lines.shrink_to_fit();
+  return lines;
+}
+
+/// The ranks are kept in order. This is the record's place among them.
+auto place_of_rank(JobNode& node, const Record& record) {
+  return std::ranges::lower_bound(
+      node.ranks, std::pair(record.local_rank, record.rank), {},
+      [](const JobRank& rank) { return std::pair(rank.local_rank, rank.rank); });
+}
+
+JobRank* find_rank(JobNode& node, const Record& record) {
+  const auto place = place_of_rank(node, record);
+  const bool found = place != node.ranks.end() && place->rank == record.rank &&
+                     place->local_rank == record.local_rank;
+  return found ? &*place : nullptr;
+}
+
+bool card_before(const Card& one, const Card& other) {
+  const Gpu& left = *one.slot;
+  const Gpu& right = *other.slot;
+  if (left.pci != right.pci) return pci_before(left.pci, right.pci);
+  return std::pair(left.id.size(), left.id) < std::pair(right.id.size(), right.id);
+}
+
+Findings findings_to_keep(const Record& record) {
+  Findings kept;
+  for (const Finding& finding : record.findings) {
+    if (finding.severity != Severity::note || (kept.empty() && record.visible.empty()) ||
+        finding.code == "far-cpus" || finding.code == "shared-cores")
+      kept.push_back(finding);
+  }
+  return kept;
+}
+
+/// In order of time, a node starts the next launch if its host or one of its ranks is in this one,
+/// or if it comes much later.
+void split_launches(const std::string& job, const std::string& step, std::vector<JobNode> nodes,
+                    std::vector<Job>& jobs) {
+  std::ranges::stable_sort(nodes, {}, [](const JobNode& node) { return node.ranks.front().time; });
+  const std::size_t first = jobs.size();
+  std::set<std::string> hosts;
+  std::set<int> ranks;
+  for (JobNode& node : nodes) {
+    const JobNode* before = jobs.size() == first ? nullptr : &jobs.back().nodes.back();
+    if (before == nullptr || hosts.contains(node.host) || node.size != before->size ||
+        node.restarts != before->restarts ||
+        node.ranks.front().time - before->ranks.front().time > longest_pause ||
+        std::ranges::any_of(node.ranks, [&](const JobRank& rank) {
+          return rank.rank && ranks.contains(*rank.rank);
+        })) {
+      jobs.push_back(
+          {job,
+           step,
+           "job " + (job.empty() ? "of no name" : job) + (step.empty() ? "" : " step " + step),
+           {}});
+      hosts.clear();
+      ranks.clear();
+    }
+    hosts.insert(node.host);
+    for (const JobRank& rank : node.ranks) ranks.insert(rank.rank.value_or(-1));
+    jobs.back().nodes.push_back(std::move(node));
+  }
+  for (std::size_t at = first; at < jobs.size(); ++at) {
+    if (jobs.size() - first > 1) jobs[at].name += fmt::format(" (launch {})", at - first + 1);
+    std::ranges::stable_sort(jobs[at].nodes, {},
+                             [](const JobNode& node) { return node.ranks.front().rank; });
+  }
+}
+
+}  // namespace
+
+bool Seating::operator<(const Seating& other) const {
+  const auto key = [](const Seating& seat) {
+    return std::tie(seat.gpus, seat.cpus, seat.visible, seat.cores, seat.program, seat.barred,
+                    seat.stray, seat.wants_gpu, seat.failed, seat.far_memory, seat.threads,
+                    seat.mps);
+  };
+  if (key(*this) != key(other)) return key(*this) < key(other);
+  return std::ranges::lexicographical_compare(
+      findings, other.findings, [](const Finding& left, const Finding& right) {
+        return std::tie(left.message, left.code, left.severity, left.fix, left.evidence) <
+               std::tie(right.message, right.code, right.severity, right.fix, right.evidence);
+      });
+}
+
+Gpu Card::gpu() const {
+  Gpu whole = *slot;
+  whole.uuid = uuid;
+  whole.serial = serial;
+  return whole;
+}
+
+/// By all that an audit reads of a GPU.
+bool JobCollector::SlotOrder::operator()(const Gpu& left, const Gpu& right) const {
+  const auto key = [](const Gpu& gpu) {
+    return std::tie(gpu.id, gpu.vendor, gpu.pci, gpu.name, gpu.numa, gpu.near_cpus, gpu.link_width,
+                    gpu.max_link_width);
+  };
+  const auto part = [](const Gpu& gpu) { return gpu.partition ? gpu.partition->index : -1; };
+  return key(left) != key(right) ? key(left) < key(right) : part(left) < part(right);
+}
+
+/// A rank that comes twice has recorded twice if the launch is known, and is another launch's if
+/// not.
+JobNode& JobCollector::node_of(const Record& record) {
+  auto& launches = nodes_[{record.job, record.step}][{record.host, record.launch}];
+  const auto node = std::ranges::find_if(launches, [&](JobNode& each) {
+    if (!record.launch.empty()) return true;
+    if (const JobRank* rank = find_rank(each, record))
+      return record.time && record.pid && rank->time == record.time && rank->pid == record.pid;
+    return std::abs(each.ranks.front().time - record.time.value_or(0)) <= longest_pause;
+  });
+  if (node != launches.end()) return *node;
+  return launches.emplace_back(
+      JobNode{record.host, record.driver_version, record.size, record.local_size});
+}
+
+Positions JobCollector::place_gpus(JobNode& node, const std::vector<Gpu>& gpus) {
+  Positions places;
+  for (const Gpu& gpu : gpus) {
+    auto known =
+        std::ranges::find_if(node.gpus, [&](const Card& card) { return card.slot->id == gpu.id; });
+    if (known == node.gpus.end()) known = node.gpus.emplace(known);
+    // A rank whose cgroup hides a GPU knows little of it.
+    if (!known->slot || (!gpu.serial.empty() && known->serial.empty())) {
+      known->slot = slots_.share(gpu);
+      known->uuid = gpu.uuid;
+      known->serial = gpu.serial;
+    }
+    const auto place = static_cast<std::size_t>(known - node.gpus.begin());
+    if (std::ranges::count(places, place) == 0) places.push_back(place);
+  }
+  return places;
+}
+
+void JobCollector::add_measurements(JobNode& node, const Record& record) {
+  node.figures.reserve(node.figures.size() + record.results.size());
+  for (const Measurement& result : record.results) {
+    const auto narrow = [](double value) {
+      return static_cast<float>(std::clamp(value, -1.0, 1e9));
+    };
+    node.figures.push_back({trials_.share({result.test, result.bytes, result.link}),
+                            place_gpus(node, result.gpus).front(),
+                            narrow(result.gflops.value_or(result.gb_per_s.value_or(-1))),
+                            narrow(result.peak_gflops.value_or(0)),
+                            record.rank.value_or(record.local_rank.value_or(0)),
+                            result.verified == false});
+  }
+  for (const CardHealth& health : record.health) {
+    for (Card& card : node.gpus) {
+      if (card.slot->id != health.id) continue;
+      card.firmware = texts_.share(health.firmware);
+      card.watts_limit = health.watts_limit;
+      card.clock_mhz = health.clock_mhz;
+    }
+  }
+}
+
+/// Of a rank's records, the newest says where it sits, and all say what went wrong.
+void JobCollector::add_rank(JobNode& node, const Record& record, Seating seat, std::size_t source) {
+  const std::int64_t time = record.time.value_or(0);
+  JobRank* rank = find_rank(node, record);
+  if (rank == nullptr) {
+    node.ranks.insert(
+        place_of_rank(node, record),
+        {{source}, record.rank, record.local_rank, record.pid, time, seats_.share(seat)});
+    return;
+  }
+  Seating other = *rank->seat;
+  const bool newer = rank->time <= time;
+  rank->sources.insert(newer ? rank->sources.end() : rank->sources.begin(), source);
+  if (newer) {
+    rank->time = time;
+    rank->pid = record.pid;
+  } else {
+    std::swap(seat, other);
+  }
+  for (const Finding& finding : other.findings) {
+    if (std::ranges::count(seat.findings, finding.message, &Finding::message) == 0)
+      seat.findings.push_back(finding);
+  }
+  rank->seat = seats_.share(seat);
+}
+
+void JobCollector::add(const Record& record, std::size_t source) {
+  JobNode& node = node_of(record);
+  place_gpus(node, record.granted);
+  const std::string_view threads = variable_of(record, "OMP_NUM_THREADS");
+  add_rank(
+      node, record,
+      {record.program, place_gpus(node, record.gpus), place_gpus(node, record.visible),
+       record.barred, record.stray, record.cpus, record.cores.empty() ? record.cpus : record.cores,
+       findings_to_keep(record), !record.env.contains("GPUSEAT_SEAT_NO_GPU"), record.failed,
+       has_far_memory(record) ? record.memory_policy : "",
+       parse_number(trim(threads.substr(0, threads.find(',')))).value_or(0),
+       record.env.contains("CUDA_MPS_PIPE_DIRECTORY")},
+      source);
+  add_measurements(node, record);
+  const Launcher* launcher = find_launcher(record.launcher);
+  node.taken = record.taken;
+  if (const auto count = record.env.find(launcher != nullptr ? launcher->gpu_count_variable : "");
+      count != record.env.end()) {
+    node.grant_size = parse_number<std::uint16_t>(count->second).value_or(0);
+  }
+  if (node.ranks.front().sources.back() != source) return;
+  node.variables = variable_lines(record);
+  // Over ssh, another launcher may hand every node the first one's variables.
+  if (launcher != nullptr && !launcher->node_name_variable.empty())
+    node.scheduler_name = variable_of(record, std::string(launcher->node_name_variable).c_str());
+  node.restarts = parse_number(variable_of(record, "SLURM_RESTART_COUNT")).value_or(0);
+}
+
+void JobCollector::put_in_order(JobNode& node) {
+  if (std::ranges::is_sorted(node.gpus, card_before)) return;
+  std::vector<Card> sorted = node.gpus;
+  std::ranges::sort(sorted, card_before);
+  const auto move = [&](std::size_t& place) {
+    place = static_cast<std::size_t>(std::ranges::find(sorted, node.gpus[place].slot, &Card::slot) -
+                                     sorted.begin());
+  };
+  for (JobRank& rank : node.ranks) {
+    Seating seat = *rank.seat;
+    std::ranges::for_each(seat.gpus, move);
+    std::ranges::for_each(seat.visible, move);
+    rank.seat = seats_.share(seat);
+  }
+  for (Figure& figure : node.figures) move(figure.gpu);
+  node.gpus = std::move(sorted);
+}
+
+std::vector<Job> JobCollector::jobs() && {
+  std::vector<Job> jobs;
+  for (auto& [name, hosts] : nodes_) {
+    std::vector<JobNode> nodes;
+    for (auto& [host, launches] : hosts) std::ranges::move(launches, std::back_inserter(nodes));
+    hosts.clear();
+    for (JobNode& node : nodes) put_in_order(node);
+    split_launches(name.first, name.second, std::move(nodes), jobs);
+  }
+  std::ranges::stable_sort(jobs, {},
+                           [](const Job& job) { return job.nodes.front().ranks.front().time; });
+  return jobs;
+}
+
+}  // namespace gpuseat

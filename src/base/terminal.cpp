@@ -1,0 +1,100 @@
+#include "base/terminal.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace gpuseat {
+namespace {
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; }
+
+/// The length of the character beyond ASCII that starts `text`, or 0 if it is unfit to print.
+std::size_t wide_character(std::string_view text) {
+  const auto length =
+      static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text.front())));
+  const auto bytes = text.substr(0, length);
+  if (length < 2 || length > 4 || bytes.size() < length ||
+      !std::ranges::all_of(bytes.substr(1), is_continuation))
+    return 0;
+  const auto within = [&](std::string_view first, std::string_view last) {
+    return bytes >= first && bytes <= last;
+  };
+  // Overlong forms, C1 controls, surrogates, and the marks that reorder a line.
+  const bool unfit = bytes < "\xc2\xa0" || within("\xe0", "\xe0\x9f\xbf") ||
+                     within("\xed\xa0", "\xed\xbf\xbf") || within("\xf0", "\xf0\x8f\xbf\xbf") ||
+                     bytes >= "\xf4\x90" || within("\xe2\x80\xa8", "\xe2\x80\xaf") ||
+                     within("\xe2\x81\xa5", "\xe2\x81\xaa");
+  return unfit ? 0 : length;
+}
+
+std::string label_of(const Finding& finding, const Terminal& terminal) {
+  const std::array tones{Tone::bold, Tone::caution, Tone::bad};
+  return terminal.paint(name_of(finding.severity),
+                        tones.at(static_cast<std::size_t>(finding.severity)));
+}
+
+}  // namespace
+
+std::string Terminal::paint(std::string_view text, Tone tone) const {
+  if (!colour || tone == Tone::plain || text.empty()) return std::string(text);
+  const std::array codes{"", "1", "2", "32", "1;33", "1;31"};
+  return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(tone)), text);
+}
+
+std::string Terminal::paragraph(std::string_view text, std::string_view indent) const {
+  const std::string clean = printable(text);
+  std::string result(indent);
+  std::size_t column = indent.size();
+  bool first = true;
+  for (const auto word : split(clean, ' ')) {
+    if (!first) {
+      const bool fits = column + 1 + columns_of(word) <= width;
+      result += fits ? " " : "\n" + std::string(indent);
+      column = fits ? column + 1 : indent.size();
+    }
+    first = false;
+    result += word;
+    column += columns_of(word);
+  }
+  return result + "\n";
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = wide_character(text);
+    result += length > 0 ? std::string(text.substr(0, length)) : escaped(text.substr(0, 1));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+std::size_t columns_of(std::string_view printable_text) {
+  return printable_text.size() -
+         static_cast<std::size_t>(std::ranges::count_if(printable_text, is_continuation));
+}
+
+std::string findings_text(const Findings& findings, const Terminal& terminal) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    text += fmt::format("\n{}: {}\n", label_of(finding, terminal), printable(finding.code));
+    text += terminal.paragraph(finding.message, "  ");
+    for (const auto line : split(finding.evidence, '\n')) text += "    " + printable(line) + "\n";
+    // Never wrapped, so that it can be pasted.
+    for (const auto line : split(finding.fix, '\n')) {
+      text += fmt::format("  {} {}\n", terminal.paint("fix:", Tone::good), printable(line));
+    }
+  }
+  return text;
+}
+
+std::string finding_lines(const Finding& finding, std::string_view speaker,
+                          const Terminal& terminal) {
+  std::string text = fmt::format("{}: {}: {} [{}]\n", speaker, label_of(finding, terminal),
+                                 printable(finding.message), printable(finding.code));
+  for (const auto line : split(finding.fix, '\n'))
+    text += fmt::format("{}: fix: {}\n", speaker, printable(line));
+  return text;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,93 @@
+// Where a module is installed and what keeps it from loading, by depmod(8) and modprobe.d(5).
+#include "discovery/kernel_modules.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace gpuseat {
+namespace {
+
+/// Debian calls NVIDIA's nvidia-current, or after its branch.
+bool is_module_file(std::string_view path, std::string_view name) {
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const auto end = file.find(".ko");
+  if (end == std::string_view::npos || !file.starts_with(name)) return false;
+  const auto words = split(file.substr(name.size(), end - name.size()), '-');
+  return std::ranges::all_of(words, [](std::string_view word) {
+    return word.empty() || word == "current" || word == "open" || word == "tesla" ||
+           parse_number(word);
+  });
+}
+
+std::string module_file(const Files& files, std::string_view name, const std::string& kernel) {
+  const std::string top = "/lib/modules/" + kernel;
+  const std::string listed = files.text(top + "/modules.dep");
+  for (const auto line : split(listed, '\n')) {
+    const auto path = line.substr(0, line.find(':'));
+    if (is_module_file(path, name)) return fmt::format("{}/{}", top, path);
+  }
+  // Removing a kernel leaves its added modules behind, without that list.
+  for (const char* folder : {"updates/dkms", "updates", "extra", "extra/nvidia", "weak-updates",
+                             "weak-updates/nvidia", "kernel/drivers/video"}) {
+    for (const std::string& file : files.list(fmt::format("{}/{}", top, folder))) {
+      if (is_module_file(file, name)) return fmt::format("{}/{}/{}", top, folder, file);
+    }
+  }
+  return {};
+}
+
+std::vector<std::string_view> words_in(std::string& line) {
+  std::ranges::replace(line, '\t', ' ');
+  auto words = split(trim(line), ' ');
+  std::erase(words, "");
+  return words;
+}
+
+bool blocks(std::string line, std::string_view name) {
+  const auto words = words_in(line);
+  if (words.size() < 2 || words[1] != name) return false;
+  if (words[0] == "blacklist") return true;
+  // Debian's own "install nvidia modprobe -i nvidia-current" blocks nothing.
+  return words.size() == 3 && ((words[0] == "alias" && words[2] == "off") ||
+                               (words[0] == "install" && !contains(words[2], "modprobe")));
+}
+
+void find_block(const Files& files, std::string_view name, KernelModule& module) {
+  std::string command_line = files.text("/proc/cmdline");
+  for (const auto word : words_in(command_line)) {
+    const auto equals = word.find('=');
+    if (word.substr(0, equals).ends_with("blacklist") &&
+        std::ranges::count(split(word.substr(equals + 1), ','), name) > 0) {
+      module.blocked_by = "/proc/cmdline";
+      module.blocking_line = word;
+    }
+  }
+  std::set<std::string> seen;  // a file hides those of its name in the later folders
+  for (const char* folder : {"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"}) {
+    for (const std::string& file : files.list(fmt::format("{}/modprobe.d", folder))) {
+      if (!file.ends_with(".conf") || !seen.insert(file).second) continue;
+      const std::string path = fmt::format("{}/modprobe.d/{}", folder, file);
+      const std::string text = files.text(path);
+      for (const auto line : split(text, '\n')) {
+        if (!module.blocked_by.empty() || !blocks(std::string(line), name)) continue;
+        module.blocked_by = path;
+        module.blocking_line = trim(line);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void find_kernel_module(const Files& files, std::string_view name, const std::string& kernel,
+                        KernelModule& module) {
+  module.kernels.clear();
+  for (const std::string& release : files.list("/lib/modules")) {
+    const std::string file = module_file(files, name, release);
+    if (!file.empty()) module.kernels.push_back(release);
+    if (release == kernel) module.file = file;
+  }
+  find_block(files, name, module);
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,77 @@
+#include "model/json.hpp"
+
+#include "discovery/reports/reports.hpp"
+#include "discovery/rules/visibility.hpp"
+#include "model/links.hpp"
+#include "model/names.hpp"
+
+namespace gpuseat {
+namespace {
+
+Json tally_json(const Tally& tally) {
+  return {{"status", name_of(tally.status)},
+          {"count", tally.count},
+          {"source", name_of(tally.source)},
+          {"certain", tally.certain}};
+}
+
+Json runtimes_json(const Survey& survey) {
+  Json runtimes;
+  for (const View& view : survey.views) {
+    Json& runtime = runtimes[name_of(runtime_of(view.vendor))] = tally_json(tally_of(view));
+    runtime["driver_version"] = json_of(survey.machine.driver(view.vendor).version);
+    runtime["library"] = json_of(view.answer ? view.answer->library : "");
+  }
+  runtimes["sycl"] = tally_json(predict_sycl(survey));
+  return runtimes;
+}
+
+}  // namespace
+
+std::string findings_document(const Findings& findings) {
+  return document(Json::object(), findings);
+}
+
+std::string survey_document(const Survey& survey, const Diagnosis& diagnosis) {
+  std::vector<Gpu> gpus;
+  for (const View& view : survey.views) gpus.insert(gpus.end(), view.gpus.begin(), view.gpus.end());
+  Json body{{"host", json_of(survey.machine.host)},
+            {"vendor", name_of(survey.vendor)},
+            {"gpus", json_of(gpus)},
+            {"runtimes", runtimes_json(survey)}};
+  for (const Check& check : diagnosis.checks) {
+    body["checks"].push_back({{"vendor", name_of(check.vendor)},
+                              {"layer", check.layer},
+                              {"result", name_of(check.mark)},
+                              {"detail", json_of(check.detail)}});
+  }
+  for (const Build& build : survey.program ? survey.program->builds : std::vector<Build>()) {
+    body["builds"].push_back(
+        {{"kind", name_of(build.kind)},
+         {"path", build.path},
+         {"version", json_of(build.version)},
+         {"vendor", json_of(build.vendor)},
+         {"runtime_version",
+          build.runtime_version ? Json(release_text(*build.runtime_version)) : Json()},
+         {"targets", build.code.all_targets()},
+         {"runtime_library", json_of(build.runtime_library)}});
+  }
+  return document(body, diagnosis.findings);
+}
+
+std::string count_document(const Count& count) {
+  Json body{{"runtime", name_of(count.runtime)}};
+  body.update(tally_json(count.tally));
+  return document(body, count.findings);
+}
+
+std::string topo_document(const Survey& survey, const Wiring& wiring) {
+  Json body{{"host", json_of(survey.machine.host)},
+            {"matrix", path_matrix(survey.machine, all_gpus(survey))}};
+  body.update(json_of(wiring));
+  return document(body, wiring.findings);
+}
+
+std::string snapshot_document(const std::string& xml) { return document({{"xml", xml}}, {}); }
+
+}  // namespace gpuseat

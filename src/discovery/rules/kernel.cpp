@@ -1,0 +1,145 @@
+// Rules for the PCI bus and the kernel driver.
+#include <algorithm>
+
+#include "discovery/rules/rules.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::vector<Device> with_health(const Subject& subject, Health health) {
+  return subject.cards([&](const Device& gpu) { return gpu.health == health; });
+}
+
+std::vector<Cause> causes_of_no_driver(const Subject& subject, const Device& gpu) {
+  if (gpu.other_driver.starts_with("vfio"))
+    return {
+        {"", "It is set aside for a virtual machine. Use it there, or unbind it from vfio-pci."}};
+  if (std::ranges::count(subject.driver.evidence.unmapped, gpu.pci) > 0) {
+    return {{"The card's memory was given no address on the bus",
+             subject.surroundings.guest
+                 ? "Give the virtual machine UEFI firmware and more 64-bit MMIO space (VMware: "
+                   "pciPassthru.use64bitMMIO and pciPassthru.64bitMMIOSizeGB)."
+                 : "Turn on Above 4G Decoding in the BIOS, or add pci=realloc to the kernel's "
+                   "command line."}};
+  }
+  if (gpu.other_driver == "amdgpu")
+    return {{"KFD needs PCIe atomics for some cards, and this slot or virtual machine has none",
+             "Use a slot that is wired to the CPU.", "sudo dmesg | grep -i 'kfd.*atomics'"},
+            {"KFD does not support the card", "Use a newer kernel, or a card that ROCm supports.",
+             "sudo dmesg | grep -i kfd"}};
+  // A container sees neither the host's modules nor their settings.
+  if (!subject.surroundings.container.empty() && gpu.other_driver.empty()) {
+    return {
+        {"", fmt::format("Install the {} driver on the host. If it is there, read why it fails: "
+                         "sudo modprobe {}; sudo dmesg | tail",
+                         title_of(subject.vendor), subject.traits.kernel_module)}};
+  }
+  auto causes = causes_of_no_module(subject, gpu);
+  if (gpu.other_driver != "nouveau") return causes;
+  const KernelModule& module = subject.driver.evidence.module;
+  if (module.kernels.empty())
+    return {{"", "Install NVIDIA's driver, blacklist nouveau, and reboot."}};
+  if (causes.front().test.empty()) return causes;
+  causes.back() = {
+      "nouveau took the card first",
+      fmt::format("echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/nouveau.conf; "
+                  "sudo {}; then reboot.",
+                  subject.surroundings.red_hat ? "dracut --force" : "update-initramfs -u"),
+      "lsmod | grep nouveau"};
+  return subject.surroundings.secure_boot ? causes : std::vector{causes.back()};
+}
+
+/// The cause as a sentence, where the evidence has settled it.
+std::string settled_cause(const std::vector<Cause>& causes) {
+  const Cause& first = causes.front();
+  return first.what.empty() || !first.test.empty() ? "" : fmt::format(" {}.", first.what);
+}
+
+Finding unstarted_gpu(const Subject& subject, const Device& gpu) {
+  std::vector<Cause> causes{
+      {"The driver could not start it, as when its firmware is missing or it lacks power",
+       "Reinstall the driver with its firmware; check the card's power cables.",
+       "sudo dmesg | grep -iE 'RmInitAdapter|gsp|power'"},
+      {"It has hung", "Drain the node and reboot it.", "sudo dmesg | grep -i xid"}};
+  const auto misfit = subject.traits.module_misfit;
+  if (const auto cause = misfit != nullptr ? misfit(subject, gpu) : std::nullopt) causes = {*cause};
+  return {causes.size() == 1 ? "wrong-module" : "gpu-not-started", Severity::error,
+          fmt::format("{} is on the bus and has a driver, but {} does not list it.{}",
+                      describe(gpu), subject.traits.management_title, settled_cause(causes)),
+          likeliest_first(causes), gpu.uuid};
+}
+
+}  // namespace
+
+void find_lost_gpus(const Subject& subject, Findings& findings) {
+  for (const Device& gpu : with_health(subject, Health::lost)) {
+    findings.push_back(
+        {"gpu-lost", Severity::error, fmt::format("{} has fallen off the bus.", describe(gpu)),
+         "Drain the node and reboot it. The kernel log has the reason: sudo dmesg | grep -i xid",
+         gpu.uuid});
+  }
+  for (const Device& gpu : with_health(subject, Health::unstarted))
+    findings.push_back(unstarted_gpu(subject, gpu));
+}
+
+void find_missing_driver(const Subject& subject, Findings& findings) {
+  const auto unbound = with_health(subject, Health::no_driver);
+  if (!unbound.empty()) {
+    const Device& first = unbound.front();
+    const auto causes = causes_of_no_driver(subject, first);
+    findings.push_back(
+        {subject.driver.loaded ? "gpu-unbound" : "no-driver", Severity::warning,
+         fmt::format("The bus has {} that {}.{}",
+                     counted(unbound.size(), fmt::format("{} GPU", title_of(subject.vendor))),
+                     first.other_driver.empty()
+                         ? "no kernel driver has taken"
+                         : fmt::format("the {} driver holds, with no compute interface",
+                                       first.other_driver),
+                     settled_cause(causes)),
+         likeliest_first(causes), join(unbound, "\n", describe)});
+  } else if (subject.view.gpus.empty() && !subject.driver.loaded) {
+    findings.push_back(nothing_here(subject));
+  } else if (subject.view.gpus.empty()) {
+    findings.push_back(
+        {"no-device", Severity::warning,
+         fmt::format("The {} driver is loaded, but shows no GPU here.", title_of(subject.vendor)),
+         subject.surroundings.container.empty()
+             ? "See what it said when it loaded: sudo dmesg | grep -i nvrm"
+             : container_fix(subject)});
+  }
+}
+
+void find_unusable_gpus(const Subject& subject, Findings& findings) {
+  for (const Device& gpu : devices_of(subject.survey.machine, subject.vendor)) {
+    const auto add = [&](const char* code, Severity severity, const char* state,
+                         const std::string& fix) {
+      findings.push_back({code, severity, fmt::format("{} {}.", describe(gpu), state), fix});
+    };
+    if (gpu.health == Health::excluded) {
+      add("gpu-excluded", Severity::warning, "is on the driver's exclusion list",
+          "If that is not meant, take it out of NVreg_ExcludedGpus in /etc/modprobe.d and reboot.");
+    } else if (gpu.health == Health::unreadable) {
+      add("gpu-unreadable", Severity::warning, "has a driver entry that can't be read",
+          "Read the kernel log: sudo dmesg | tail -n 50");
+    } else if (gpu.health == Health::unresponsive) {
+      add("gpu-unresponsive", Severity::error, "did not answer: its query hung or crashed",
+          fmt::format("If the node is only slow, allow longer: {}\nElse drain it, and reboot or "
+                      "reset the GPU: {}{}",
+                      spell(subject.survey.language, "--deadline", "60"),
+                      subject.traits.reset_command, gpu.pci));
+    } else if (gpu.compute_mode == ComputeMode::prohibited) {
+      add("gpu-prohibited", Severity::warning,
+          "is in compute mode 'prohibited', and takes no program",
+          "sudo nvidia-smi --compute-mode=DEFAULT -i " + gpu.pci);
+    } else if (gpu.mig && gpu.parts.empty() && gpu.file.access == Access::ok &&
+               !subject.driver.undescribed) {
+      add("mig-no-slice", Severity::warning,
+          "is in MIG mode with no slice that this process may use",
+          "Create slices (sudo nvidia-smi mig -cgi PROFILE -C), or leave MIG mode: sudo nvidia-smi "
+          "-mig 0 -i " +
+              gpu.pci);
+    }
+  }
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,153 @@
+// Rules for the links between GPUs, and to the host and the network.
+#include "model/links.hpp"
+
+#include <algorithm>
+
+#include "discovery/rules/diagnosis.hpp"
+#include "discovery/rules/rules.hpp"
+#include "model/nics.hpp"
+
+namespace gpuseat {
+namespace {
+
+/// Those of its model: all of them, or only those that it is linked to.
+std::vector<int> links_up_of_siblings(const std::vector<Device>& gpus, std::size_t own,
+                                      const LinkTable& table, bool all) {
+  std::vector<std::size_t> reached{own};
+  std::vector<int> counts;
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    for (std::size_t other = 0; other < gpus.size(); ++other) {
+      if ((!all && table.between(reached[next], other) == nullptr) ||
+          std::ranges::count(reached, other) > 0)
+        continue;
+      reached.push_back(other);
+      if (const auto up = gpus[other].links_up; up && gpus[other].model_id == gpus[own].model_id)
+        counts.push_back(*up);
+    }
+  }
+  return counts;
+}
+
+}  // namespace
+
+void find_links_down(const Subject& subject, Findings& findings) {
+  const Machine& machine = subject.survey.machine;
+  const auto gpus = devices_of(machine, subject.vendor);
+  const LinkTable table(machine, gpus);
+  std::map<std::size_t, int> peers;
+  for (const auto& [ends, link] : table.all()) {
+    ++peers[ends.first];
+    ++peers[ends.second];
+  }
+  const bool meshed = std::ranges::any_of(peers, [](const auto& gpu) { return gpu.second > 1; }) ||
+                      std::ranges::any_of(machine.links, &Link::switched);
+  for (std::size_t at = 0; at < gpus.size(); ++at) {
+    // NVIDIA's A100 turns its NVLinks off in MIG mode.
+    if (!gpus[at].links_up || gpus[at].mig) continue;
+    const int up = gpus[at].links_up.value_or(0);
+    // A card with no bridge may sit beside bridged pairs, and AMD's hives may differ in size.
+    const bool alike = subject.traits.link_kind == LinkKind::nvlink && (meshed || up > 0);
+    const auto siblings = links_up_of_siblings(gpus, at, table, alike);
+    if (siblings.empty() || up >= std::ranges::max(siblings)) continue;
+    findings.push_back(
+        {"link-down", Severity::warning,
+         fmt::format("{} has {} up, where its siblings have {}.", card_name(gpus[at]),
+                     counted(static_cast<std::size_t>(up), "link"), std::ranges::max(siblings)),
+         fmt::format("On the idle node: {}{}\nIf the link stays down, reseat the card or its "
+                     "bridge, or report it by its serial.",
+                     subject.traits.reset_command, gpus[at].pci)});
+  }
+}
+
+void find_narrow_links(const Subject& subject, Findings& findings) {
+  std::string last;
+  for (const Device& gpu : devices_of(subject.survey.machine, subject.vendor)) {
+    if (!gpu.link_width || !(gpu.link_width < gpu.max_link_width) ||
+        std::exchange(last, gpu.pci) == gpu.pci)
+      continue;
+    findings.push_back(
+        {"narrow-link", Severity::warning,
+         fmt::format("{} has a PCIe link of {}.", card_name(gpu), width_text(gpu)),
+         "Unless its slot is that narrow by design, reseat the card and its riser."});
+  }
+}
+
+void find_nics_down(const Subject& subject, Findings& findings) {
+  const Machine& machine = subject.survey.machine;
+  for (const Nic& nic : machine.nics) {
+    if (nic.up || nic.kind == NicKind::ethernet) continue;
+    // Spare ports are often left without a cable, so one counts only if no other is as near.
+    const auto cut_off = subject.cards([&](const Device& gpu) {
+      return std::ranges::none_of(machine.nics, [&](const Nic& other) {
+        return other.kind != NicKind::ethernet &&
+               nearness(machine, gpu, other) + (other.up ? 1 : 0) > nearness(machine, gpu, nic);
+      });
+    });
+    if (cut_off.empty()) continue;
+    findings.push_back(
+        {"nic-down", Severity::warning,
+         fmt::format("The port of {} is down, and it is the nearest NIC of GPU {}.", nic.name,
+                     join(cut_off, ",", smi_label)),
+         "Unless it is meant to be unused, check its cable, its switch and the subnet manager."});
+  }
+}
+
+Finding unknown_links(const Survey& survey, Vendor vendor) {
+  const VendorTraits& traits = traits_of(vendor);
+  if (!survey.machine.live()) {
+    return {"links-unknown", Severity::note,
+            "The machine file does not say how the GPUs are linked.",
+            "Make it again on the node, with: gpuseat snapshot > node.xml"};
+  }
+  if (survey.machine.driver(vendor).links_late) {
+    return {"links-unknown", Severity::warning,
+            fmt::format("{} did not say in time how the GPUs are linked.", traits.management_title),
+            "Allow longer: " + spell(survey.language, "--deadline", "60")};
+  }
+  return {"links-unknown", Severity::note,
+          fmt::format("{} does not say how the GPUs are linked.", traits.management_title),
+          fmt::format("See whether {} works.", traits.smi)};
+}
+
+Findings links_down(const Survey& survey) {
+  Findings findings;
+  find_links_down({survey, survey.vendor}, findings);
+  return findings;
+}
+
+std::vector<Device> all_gpus(const Survey& survey) {
+  std::vector<Device> gpus;
+  for (const View& view : survey.views) {
+    if (survey.vendor_given && view.vendor != survey.vendor) continue;
+    std::ranges::copy_if(view.gpus, std::back_inserter(gpus),
+                         [](const Device& gpu) { return gpu.file.access == Access::ok; });
+  }
+  return gpus;
+}
+
+Wiring wiring_of(const Survey& survey) {
+  const auto gpus = all_gpus(survey);
+  Wiring wiring{{gpus.begin(), gpus.end()}, {}, true, survey.file_faults};
+  const LinkTable table(survey.machine, gpus);
+  for (const auto& [ends, link] : table.all()) wiring.links.push_back(link);
+  if (gpus.empty()) wiring.findings.push_back(first_cause(survey));
+  for (const Vendor vendor : vendors) {
+    const auto count = std::ranges::count(gpus, vendor, &Device::vendor);
+    if (count == 0) continue;
+    for (const Rule rule : {find_links_down, find_narrow_links, find_nics_down})
+      rule({survey, vendor}, wiring.findings);
+    if (const auto hidden = survey.view(vendor).gpus.size() - static_cast<std::size_t>(count);
+        hidden > 0) {
+      wiring.findings.push_back(
+          {"links-unknown", Severity::note,
+           fmt::format("Left out: {} that this process can't open.", counted(hidden, "GPU")),
+           "Ask outside the container or the job, or in one that has the whole node."});
+    }
+    if (count == 1 || survey.machine.driver(vendor).links_known) continue;
+    wiring.known = false;
+    wiring.findings.push_back(unknown_links(survey, vendor));
+  }
+  return wiring;
+}
+
+}  // namespace gpuseat

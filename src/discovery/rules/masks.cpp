@@ -1,0 +1,181 @@
+// Explains masks byte by byte: where the runtime stops, what it shows, and what was meant.
+#include <span>
+
+#include "discovery/rules/intent.hpp"
+#include "discovery/rules/rules.hpp"
+#include "discovery/rules/visibility.hpp"
+
+namespace gpuseat {
+namespace {
+
+using Kind = MaskFlaw::Kind;
+using Effect = MaskFlaw::Effect;
+
+std::string setting_of(const MaskReading& mask) {
+  return mask.variable + "=" + excerpt(mask.value);
+}
+
+std::string bytes_of(const MaskReading& mask, const MaskFlaw& flaw) {
+  return flaw.length == 0 ? "an empty entry" : excerpt(mask.value.substr(flaw.offset, flaw.length));
+}
+
+bool is_renumbered(const Subject& subject, const MaskReading& mask) {
+  return &mask == subject.view.masks.data() &&
+         !subject.cards([](const Device& gpu) { return gpu.file.access != Access::ok; }).empty();
+}
+
+std::string why_out_of_range(const Subject& subject, const MaskReading& mask) {
+  const std::string numbers = mask.choices == 1
+                                  ? "the only GPU is 0"
+                                  : fmt::format("the GPUs are 0 to {}", mask.choices - 1);
+  if (is_renumbered(subject, mask))
+    return "looks like a node-wide number, but this process's cgroup or container renumbers: "
+           "here " +
+           numbers;
+  if (&mask != subject.view.masks.data())
+    return "is out of range: after ROCR_VISIBLE_DEVICES " + numbers;
+  return "is out of range: " + numbers;
+}
+
+std::string fault_of(const Subject& subject, const MaskReading& mask, const MaskFlaw& flaw) {
+  switch (flaw.kind) {
+    case Kind::malformed: return "is neither an index nor a UUID";
+    case Kind::out_of_range: return why_out_of_range(subject, mask);
+    case Kind::unknown_uuid: return "is the UUID of no GPU here";
+    case Kind::ambiguous_uuid: return "starts the UUIDs of several GPUs";
+    case Kind::mixed_kinds: return "mixes indices and UUIDs";
+    case Kind::repeated: return "names a GPU a second time";
+    case Kind::trailing_text: return "is left over after an entry";
+    case Kind::tile_syntax: break;
+  }
+  return fmt::format("is COMPOSITE's card.tile spelling, and the hierarchy is {}",
+                     name_of(subject.view.hierarchy));
+}
+
+const char* effect_of(const MaskFlaw& flaw) {
+  if (flaw.effect == Effect::fatal) return "fails to start";
+  return flaw.effect == Effect::ends_list ? "stops reading there" : "ignores it";
+}
+
+std::string point_at_flaws(const Subject& subject, const MaskReading& mask) {
+  constexpr std::size_t context = 48;
+  constexpr std::size_t most_flaws = 4;
+  const std::string_view value = mask.value;
+  const std::size_t start =
+      mask.flaws.front().offset - std::min(mask.flaws.front().offset, context);
+  const std::string_view shown = value.substr(start, 2 * context);
+  const std::string lead = mask.variable + (start > 0 ? "=..." : "=");
+  std::string text = lead + escaped(shown) + (start + shown.size() < value.size() ? "..." : "");
+  for (const MaskFlaw& flaw :
+       std::span(mask.flaws).first(std::min(mask.flaws.size(), most_flaws))) {
+    if (flaw.offset - start > shown.size()) break;
+    const std::size_t column = lead.size() + escaped(shown.substr(0, flaw.offset - start)).size();
+    const std::size_t width = escaped(shown.substr(flaw.offset - start, flaw.length)).size();
+    text += fmt::format("\n{}{} {} {}", std::string(column, ' '),
+                        std::string(std::max<std::size_t>(width, 1), '^'), subject.runtime(),
+                        effect_of(flaw));
+  }
+  return text;
+}
+
+std::string what_shows(const Subject& subject) {
+  const View& view = subject.view;
+  if (view.visible.empty()) return "no GPU";
+  return fmt::format(
+      "{} ({} {})", counted(view.visible.size(), "GPU"), smi_of(subject.vendor),
+      join(view.visible, ",", [&](std::size_t row) { return smi_label(view.gpus[row]); }));
+}
+
+std::string mask_fix(const Subject& subject, const MaskReading& mask) {
+  // A runtime may obey another vendor's mask, as HIP does CUDA's.
+  for (const View& other : subject.survey.views) {
+    if (other.vendor == subject.vendor || other.gpus.empty() ||
+        std::ranges::count(traits_of(other.vendor).masks, mask.variable) == 0)
+      continue;
+    return fmt::format("If that mask is for the {} GPUs, give {} its own: export {}=0",
+                       title_of(other.vendor), subject.runtime(), subject.traits.masks.back());
+  }
+  if (trim(mask.value) == "NoDevFiles") {
+    return "Slurm writes that where it has no GPU to give: submit with --gres=gpu:1, and have the "
+           "site check File= in gres.conf.";
+  }
+  if (const auto meant = meant_mask(mask, subject.view))
+    return fmt::format("export {}={}", mask.variable, shell_word(*meant));
+  if (subject.environment.has("SLURM_JOB_ID") && !is_renumbered(subject, mask)) {
+    return fmt::format("Leave {} as Slurm sets it, and ask for GPUs with --gres=gpu:N",
+                       mask.variable);
+  }
+  return "unset " + mask.variable;
+}
+
+/// Whether the runtime picks just what was meant, as with a carriage return after the last number.
+bool is_harmless(const MaskReading& mask) {
+  return !mask.picked.empty() && std::ranges::all_of(mask.flaws, [&](const MaskFlaw& flaw) {
+    return flaw.kind == Kind::trailing_text &&
+           trim(mask.value.substr(flaw.offset, flaw.length)).empty();
+  });
+}
+
+Finding explain_mask(const Subject& subject, const MaskReading& mask) {
+  if (mask.flaws.empty() || mask.value == "-1") {
+    return {"mask-empty", Severity::warning,
+            fmt::format("{} hides every GPU from {}.", setting_of(mask), subject.runtime()),
+            mask_fix(subject, mask)};
+  }
+  const MaskFlaw& flaw = mask.fatal() ? mask.flaws.back() : mask.flaws.front();
+  const char* code = mask.picked.empty() ? "mask-empty" : "mask-truncated";
+  if (flaw.kind == Kind::repeated) code = "mask-duplicate";
+  Severity severity = mask.fatal() ? subject.gravity() : Severity::warning;
+  if (is_harmless(mask)) severity = Severity::note;
+  return {code, severity,
+          fmt::format("In {}, {} {}. {} {}, and shows {}.", setting_of(mask), bytes_of(mask, flaw),
+                      fault_of(subject, mask, flaw), subject.runtime(), effect_of(flaw),
+                      what_shows(subject)),
+          mask_fix(subject, mask), point_at_flaws(subject, mask)};
+}
+
+Finding explain_stack(const Subject& subject) {
+  const MaskReading& rocr = subject.view.masks.front();
+  const MaskReading& hip = subject.view.masks.back();
+  std::string fix = "unset HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES";
+  if (subject.view.stacked_by_slurm) {
+    fix = "Start the program with gpuseat run, which repairs it, or: " + fix +
+          "\nThe site can set Flags=amd_gpu_env in gres.conf.";
+  }
+  return {"masks-stacked", Severity::warning,
+          fmt::format("{} and {} hold the same list, which filters twice: HIP shows {}.",
+                      setting_of(rocr), setting_of(hip), what_shows(subject)),
+          fix, join(subject.view.masks, "\n", [](const MaskReading& mask) {
+            return fmt::format("{} keeps {} of {}, and numbers them from 0", setting_of(mask),
+                               mask.picked.size(), counted(mask.choices, "GPU"));
+          })};
+}
+
+}  // namespace
+
+void find_selector_fault(const Subject& subject, Findings& findings) {
+  if (subject.vendor != subject.survey.vendor || subject.view.visible.empty()) return;
+  if (auto problem = predict_sycl(subject.survey).problem) {
+    problem->severity = Severity::warning;  // only SYCL programs read it
+    findings.push_back(*problem);
+  }
+}
+
+void find_mask_faults(const Subject& subject, Findings& findings) {
+  const View& view = subject.view;
+  for (const MaskReading& mask : view.masks) {
+    // The fault lies below this layer, or this runtime reads masks otherwise.
+    if (mask.choices == 0 || (view.mispredicted && view.mispredicted->empty())) return;
+    // A UUID may be right, though the management library has not confirmed it.
+    if (subject.driver.undescribed && !mask.flaws.empty() &&
+        mask.flaws.front().kind == Kind::unknown_uuid)
+      return;
+    if (view.masks_stacked && &mask == &view.masks.back()) {
+      findings.push_back(explain_stack(subject));
+    } else if (!mask.flaws.empty() || mask.picked.empty()) {
+      findings.push_back(explain_mask(subject, mask));
+    }
+  }
+}
+
+}  // namespace gpuseat

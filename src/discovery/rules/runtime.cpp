@@ -1,0 +1,130 @@
+// Rules for the runtime's own answer.
+#include "discovery/rules/diagnosis.hpp"
+#include "discovery/rules/rules.hpp"
+#include "discovery/rules/visibility.hpp"
+#include "vendor/rules/native_errors.hpp"
+
+namespace gpuseat {
+
+namespace {
+
+Finding no_answer(const Subject& subject, const Answer& answer, std::string_view so) {
+  return {"runtime-hung", Severity::error,
+          fmt::format("{} gave no answer within {}{}.", subject.runtime(), answer.detail, so),
+          "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50). If the node is only "
+          "slow, allow longer: " +
+              spell(subject.survey.language, "--deadline", "60"),
+          answer.library};
+}
+
+}  // namespace
+
+void find_late_runtime(const Subject& subject, Findings& findings) {
+  if (subject.view.late_answer)
+    findings.push_back(
+        no_answer(subject, *subject.view.late_answer, ", so what it shows is only predicted"));
+}
+
+void find_dead_runtime(const Subject& subject, Findings& findings) {
+  const auto& answer = subject.view.answer;
+  if (!answer) return;
+  if (answer->outcome == Answer::Outcome::hung) {
+    findings.push_back(no_answer(subject, *answer, ""));
+  } else if (answer->outcome == Answer::Outcome::crashed &&
+             std::ranges::none_of(subject.view.masks, &MaskReading::fatal)) {
+    findings.push_back(
+        {"runtime-crashed", Severity::error,
+         fmt::format("{} crashed while it started, with {}.", subject.runtime(), answer->detail),
+         "Check that LD_LIBRARY_PATH and LD_PRELOAD mix no two installs; else reinstall the "
+         "runtime.",
+         answer->library});
+  }
+}
+
+void find_misprediction(const Subject& subject, Findings& findings) {
+  const View& view = subject.view;
+  if (!view.mispredicted) return;
+  const auto list = [&](const std::vector<std::size_t>& rows) {
+    return rows.empty()
+               ? "none"
+               : join(rows, ", ", [&](std::size_t row) { return describe(view.gpus[row]); });
+  };
+  findings.push_back(
+      {"prediction-differs", Severity::warning,
+       fmt::format("{} shows {}, which is not what the kernel's files and the masks predict ({}).",
+                   subject.runtime(), counted(view.visible.size(), "GPU"),
+                   counted(view.mispredicted->size(), "GPU")),
+       fmt::format("Check that the runtime supports these GPUs. If it does, use {}, and report "
+                   "this with the output of gpuseat snapshot.",
+                   spell(subject.survey.language, "--ask", "always")),
+       fmt::format("predicted: {}\nanswered:  {}", list(*view.mispredicted), list(view.visible))});
+}
+
+void find_doubt(const Subject& subject, Findings& findings) {
+  const View& view = subject.view;
+  if (view.answer || view.late_answer || view.doubt == Doubt::none ||
+      view.doubt == Doubt::undescribed)
+    return;
+  const std::array reasons{"",
+                           "CUDA's order among GPUs of different models is unpublished",
+                           "CUDA chooses among MIG slices",
+                           "the MPS daemon's own mask renumbers the GPUs",
+                           "the kernel does not list the GPUs",
+                           "starting CUDA may create the missing device files",
+                           "a GPU is unhealthy"};
+  std::string fix = subject.survey.machine.live()
+                        ? "Ask the runtime: " + spell(subject.survey.language, "--ask", "always")
+                        : "";
+  if (view.doubt == Doubt::mixed_models) fix = "export CUDA_DEVICE_ORDER=PCI_BUS_ID";
+  findings.push_back(
+      {"prediction-uncertain", Severity::note,
+       fmt::format("What {} shows is predicted, and may be wrong: {}.", subject.runtime(),
+                   reasons.at(static_cast<std::size_t>(view.doubt))),
+       fix});
+}
+
+std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor) {
+  const View& own = survey.view(vendor);
+  const View view =
+      own.masks.empty() ? own : predict(survey.machine, without_masks(survey.environment), vendor);
+  std::vector<const Device*> gpus;
+  for (const std::size_t row : view.visible) {
+    if (view.gpus[row].index) gpus.push_back(&view.gpus[row]);
+  }
+  if (std::ranges::is_sorted(gpus, {}, [](const Device* gpu) { return gpu->index; }))
+    return std::nullopt;
+
+  const char* runtime = title_of(runtime_of(vendor));
+  const std::string mapping = join(gpus, ", ", [](const Device* gpu) {
+    return fmt::format("{}={}", gpu->ordinal.value_or(0), smi_label(*gpu));
+  });
+  // Where no setting changes the order, as on AMD, a mismatch is normal.
+  const char* fix = traits_of(vendor).order_fix;
+  return Finding{
+      "order-mismatch", fix != nullptr ? Severity::warning : Severity::note,
+      fmt::format("Masks aside, {0} numbers the GPUs otherwise than {1} does ({0}={1}: {2}).",
+                  runtime, smi_of(vendor), mapping),
+      fix != nullptr
+          ? fix
+          : fmt::format("Write masks in {}'s numbers; gpuseat list shows both.", runtime)};
+}
+
+void find_order_mismatch(const Subject& subject, Findings& findings) {
+  if (subject.view.visible.empty()) return;
+  if (auto finding = order_mismatch(subject.survey, subject.vendor))
+    findings.push_back(std::move(*finding));
+}
+
+Finding unexplained_failure(const Subject& subject) {
+  if (subject.native_code() == 0) {
+    return {"no-device", subject.gravity(), fmt::format("{} shows no GPU.", subject.runtime()),
+            fmt::format(
+                "See whether {} lists one here, and read the kernel log: sudo dmesg | tail -n 50",
+                subject.traits.smi)};
+  }
+  Finding finding = explain_native(runtime_of(subject.vendor), subject.native_code());
+  finding.severity = subject.gravity();
+  return finding;
+}
+
+}  // namespace gpuseat

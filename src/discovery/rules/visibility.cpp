@@ -1,0 +1,70 @@
+#include "discovery/rules/visibility.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "model/nics.hpp"
+
+namespace gpuseat {
+namespace {
+
+void note_neighbours(const Machine& machine, View& view) {
+  NicChooser chooser(machine);
+  for (Device& gpu : view.gpus) {
+    if (gpu.file.path.starts_with("/dev/")) gpu.device_file = gpu.file.path;
+    const auto nodes = numa_nodes_of(machine, gpu.near_cpus);
+    if (nodes.size() == 1) gpu.numa = nodes.front();
+    const Nic* nic = gpu.near_cpus.empty() ? nullptr : chooser.choose(gpu);
+    if (nic != nullptr) gpu.nic = nic->name;
+  }
+}
+
+}  // namespace
+
+View predict(const Machine& machine, const Environment& environment, Vendor vendor) {
+  return traits_of(vendor).predict(machine, environment);
+}
+
+void predict_views(Survey& survey) {
+  for (const Vendor vendor : vendors) {
+    const View before =
+        std::exchange(survey.view(vendor), predict(survey.machine, survey.environment, vendor));
+    View& view = survey.view(vendor);
+    if (before.answer) adopt(view, *before.answer);
+    view.late_answer = before.late_answer;
+    note_neighbours(survey.machine, view);
+  }
+  if (!survey.vendor_given) survey.vendor = choose_vendor(survey.views);
+}
+
+Survey under_variables(Survey survey, const Exports& changes) {
+  for (const auto& [name, value] : changes) survey.environment.set(name, value);
+  survey.vendor_given = true;
+  if (std::ranges::none_of(mask_variables(),
+                           [&](const char* name) { return changes.contains(name); }))
+    return survey;
+  for (View& view : survey.views) view.answer.reset();
+  predict_views(survey);
+  return survey;
+}
+
+Environment without_masks(Environment environment) {
+  for (const char* name : mask_variables()) environment.set(name, std::nullopt);
+  return environment;
+}
+
+Vendor choose_vendor(const PerVendor<View>& views) {
+  // A discrete GPU that can't be used outranks an integrated one that can: its owner wants the
+  // reason.
+  const auto merit = [](const View& view) {
+    const auto usable = std::ranges::count_if(
+        view.grant, [&](std::size_t row) { return !view.gpus[row].integrated; });
+    const auto present = std::ranges::count(view.gpus, false, &Device::integrated);
+    return usable > 0
+               ? std::tuple(usable, 0L, 0UL, false)
+               : std::tuple(0L, present, view.grant.size(), view.status != Status::no_driver);
+  };
+  return std::ranges::max_element(views, {}, merit)->vendor;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,95 @@
+#include "discovery/surroundings.hpp"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "os/process.hpp"
+#include "os/sysfs.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string container_engine(const Files& files, const Environment& environment) {
+  if (environment.has("APPTAINER_CONTAINER") || environment.has("SINGULARITY_CONTAINER") ||
+      files.exists("/.singularity.d")) {
+    return "Apptainer";
+  }
+  if (environment.has("KUBERNETES_SERVICE_HOST")) return "Kubernetes";
+  if (environment.has("ENROOT_PID")) return "Enroot";
+  if (files.exists("/run/.containerenv") || environment.get("container") == "podman")
+    return "Podman";
+  if (files.exists("/.dockerenv") || environment.get("container") == "docker") return "Docker";
+  return {};
+}
+
+std::vector<std::string> own_groups() {
+  std::vector<gid_t> ids(static_cast<std::size_t>(std::max(::getgroups(0, nullptr), 0)));
+  ids.resize(
+      static_cast<std::size_t>(std::max(::getgroups(static_cast<int>(ids.size()), ids.data()), 0)));
+  if (std::ranges::count(ids, ::getegid()) == 0) ids.insert(ids.begin(), ::getegid());
+  std::vector<std::string> names;
+  for (const gid_t id : ids) names.push_back(group_name(id));
+  return names;
+}
+
+/// A forked child that still holds its parent's open NVIDIA device was forked after cuInit.
+bool inherited_cuda(const Ancestor& child) {
+  const Files files;
+  if (!child.forked_without_exec) return false;
+  const std::string folder = fmt::format("/proc/{}/fd", child.pid);
+  return std::ranges::any_of(files.numbered(folder, ""), [&](int number) {
+    const std::string target = files.link_target(fmt::format("{}/{}", folder, number));
+    // NVML opens nvidiactl too, harmlessly; only CUDA opens this one. kcmp may be unavailable.
+    return target.ends_with("/dev/nvidia-uvm") &&
+           target == files.link_target(fmt::format("/proc/{}/fd/{}", child.parent, number)) &&
+           ::syscall(SYS_kcmp, child.pid, child.parent, KCMP_FILE, number, number) <= 0;
+  });
+}
+
+void read_system(const Files& files, Surroundings& found) {
+  found.kernel = files.text("/proc/sys/kernel/osrelease");
+  const std::string release = files.text("/etc/os-release");
+  for (const auto line : split(release, '\n')) {
+    if (line.starts_with("PRETTY_NAME=")) found.system = line.substr(line.find('=') + 1);
+  }
+  std::erase(found.system, '"');
+  found.red_hat = contains(release, "fedora") || contains(release, "rhel") ||
+                  contains(found.kernel, ".el") || contains(found.kernel, ".fc");
+  found.selinux = files.text("/sys/fs/selinux/enforce") == "1";
+  found.was_suspended = parse_number(files.text("/sys/power/suspend_stats/success")) > 0;
+  // Four bytes of attributes come before an EFI variable's value.
+  const std::string secure_boot =
+      files.read("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c").text;
+  found.secure_boot = secure_boot.size() > 4 && secure_boot[4] == 1;
+  found.guest = contains(files.text("/proc/cpuinfo"), " hypervisor") ||
+                files.exists("/sys/hypervisor/type") ||
+                files.text("/sys/class/dmi/id/sys_vendor") == "QEMU";
+}
+
+}  // namespace
+
+Surroundings read_surroundings(const Files& files, const Environment& environment) {
+  Surroundings found;
+  read_system(files, found);
+  found.container = container_engine(files, environment);
+  found.wsl = files.exists("/dev/dxg") || environment.has("WSL_DISTRO_NAME") ||
+              contains(lower(found.kernel), "microsoft");
+  found.wsl_has_gpu = found.wsl && std::ranges::any_of(files.list("/sys/bus/pci/devices"),
+                                                       [&](const std::string& pci) {
+                                                         return driver_of(files, pci) == "dxgkrnl";
+                                                       });
+  found.has_slurm = environment.has("SLURM_CONF") || files.exists("/etc/slurm/slurm.conf") ||
+                    files.exists("/run/slurm/conf/slurm.conf");
+  found.groups = own_groups();
+  for (const Ancestor& ancestor : read_ancestors(::getpid())) {
+    if (!found.forked_after_init && inherited_cuda(ancestor))
+      found.forked_after_init = ancestor.pid;
+  }
+  return found;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,169 @@
+#include "doctor/interpreter.hpp"
+
+#include "doctor/binary.hpp"
+#include "doctor/frameworks.hpp"
+#include "os/command.hpp"
+#include "os/library.hpp"
+#include "os/process.hpp"
+#include "vendor/rules/traits.hpp"
+
+namespace gpuseat {
+namespace {
+
+// It must run on Python 3.6, and make no context on a GPU: jax.devices() would.
+constexpr const char* python_probe = R"python(
+import glob, json, os, sys
+
+def tell(**fields):
+    sys.stdout.flush()
+    os.write(1, ("\n" + json.dumps({key: str(value) for key, value in fields.items()}) + "\n").encode())
+    os._exit(0)
+
+def shadowing(error):
+    names = {os.path.basename(file) for folder in sys.path for file in glob.glob(folder + "/nvidia/*/lib/*.so.*")}
+    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")):
+        for name in sorted(names):
+            if "symbol" in error and name in error and "/nvidia/" not in folder and os.path.exists(folder + "/" + name):
+                return folder + "/" + name
+    return ""
+
+if len(sys.argv) < 2:
+    tell(kind="answer", folders="\n".join(os.path.abspath(folder) for folder in sys.path))
+name, facts = sys.argv[1], {}
+try:
+    module = __import__(name)
+    facts["version"] = getattr(module, "__version__", "")
+except BaseException as error:
+    tell(kind="answer", failure="%s: %s" % (type(error).__name__, error), shadowing=shadowing(str(error)))
+try:
+    if name == "torch":
+        facts.update(cuda=module.version.cuda or "", hip=getattr(module.version, "hip", "") or "")
+        if facts["cuda"] or facts["hip"]:
+            facts["gpus"] = module.cuda.device_count() if module.cuda.is_available() else 0
+            facts["targets"] = " ".join(module.cuda.get_arch_list())
+    elif name == "tensorflow":
+        facts["gpus"] = len(module.config.list_physical_devices("GPU"))
+        cudnn = not facts["gpus"] and module.sysconfig.get_build_info().get("cudnn_version")
+        if cudnn:
+            facts["needs"] = "libcudnn.so.%s" % cudnn
+    elif name == "cupy":
+        facts["gpus"] = module.cuda.runtime.getDeviceCount()
+    elif name == "jax":
+        import importlib, pkgutil, jax_plugins
+        for plugin in pkgutil.iter_modules(jax_plugins.__path__, "jax_plugins."):
+            getattr(importlib.import_module(plugin.name), "_load_nvidia_libraries", str)()
+    elif name == "onnxruntime" and "CUDAExecutionProvider" in module.get_available_providers():
+        getattr(module, "preload_dlls", str)()
+        facts["provider"] = os.path.dirname(module.__file__) + "/capi/libonnxruntime_providers_cuda.so"
+except (AttributeError, ImportError):
+    pass
+except Exception as error:
+    facts["failure"] = "%s: %s" % (type(error).__name__, error)
+with open("/proc/self/maps") as maps:
+    files = sorted({line.split(None, 5)[-1].strip() for line in maps})
+tell(kind="answer", libraries="\n".join(file for file in files if ".so" in file), **facts)
+)python";
+
+struct Reply {
+  std::optional<Message> answer;
+  std::string noise;  ///< whatever else it printed
+  std::string failure;
+};
+
+Reply ask_python(std::vector<std::string> words) {
+  words.insert(words.begin() + 1, {"-c", python_probe});
+  Environment environment = capture_environment();
+  environment.set("PYTHONDONTWRITEBYTECODE", "1");
+  const Outcome outcome = run_and_capture(words, environment);
+  Reply reply{{}, "", outcome.failure.empty() ? "no answer" : outcome.failure};
+  for (const auto line : split(outcome.output, '\n')) {
+    if (auto message = line.starts_with('{') ? from_line(line) : std::nullopt;
+        message && message->kind == "answer") {
+      reply.answer = std::move(message);
+    } else if (!trim(line).empty()) {
+      reply.noise = line;
+    }
+  }
+  return reply;
+}
+
+std::string first_words(std::string_view text) {
+  constexpr std::size_t most = 300;
+  text = trim(text);
+  return escaped(text.substr(0, std::min(text.find('\n'), most)));
+}
+
+/// ONNX Runtime loads this only with its first model, and then falls back to the CPU.
+std::string libraries_that_provider_lacks(const Message& answer) {
+  Build provider{.path = answer.text("provider"), .vendor = Vendor::nvidia};
+  if (provider.path.empty()) return {};
+  resolve_libraries(provider, capture_environment());
+  std::erase_if(provider.missing_libraries, [&](const std::string& name) {
+    return contains(answer.text("libraries"), "/" + name);
+  });
+  return join(provider.missing_libraries, " ");
+}
+
+}  // namespace
+
+void serve_interpreter(const std::string& path, const Send& send) {
+  const Reply reply = ask_python({path});
+  if (!reply.answer) {
+    return send(Message{"finding"}.carry(
+        Finding{"bad-program", Severity::error,
+                fmt::format("The interpreter {} does not work: it ended with {}.", shell_word(path),
+                            reply.failure),
+                fmt::format("Try it alone, and mend or make again its environment: {} -c pass",
+                            shell_word(path)),
+                first_words(reply.noise)}));
+  }
+  if (!reply.noise.empty()) {
+    send(Message{"finding"}.carry(
+        Finding{"interpreter-prints", Severity::note,
+                fmt::format("The interpreter {} prints as it starts.", shell_word(path)),
+                "If that is not meant, look at its sitecustomize.py and .pth files.",
+                first_words(reply.noise)}));
+  }
+  const std::string listed = reply.answer->text("folders");
+  const auto folders = split(listed, '\n');
+  for (const Build& build : read_frameworks({folders.begin(), folders.end()}))
+    send(Message{"build"}.carry(build));
+}
+
+void serve_import(const std::string& path, const std::string& framework, const Send& send) {
+  const Reply reply = ask_python({path, framework});
+  Message imported = reply.answer.value_or(Message{}.set(
+      "failure", fmt::format("its import ends the interpreter with {}", reply.failure)));
+  imported.kind = "imported";
+  // TensorFlow loads cuDNN by name, and may not say that it failed to.
+  const std::string needed = imported.text("needs");
+  const bool lacked =
+      !needed.empty() && !contains(imported.text("libraries"), "/" + needed) && !Library({needed});
+  send(imported.set("missing", lacked ? needed : libraries_that_provider_lacks(imported)));
+}
+
+void absorb_import(const Message& imported, Build& build) {
+  build.failure = first_words(imported.text("failure"));
+  build.shadowing_library = imported.text("shadowing");
+  if (build.version.empty()) build.version = imported.text("version");
+  for (const Vendor vendor : vendors) {
+    const auto version = parse_release(imported.text(name_of(runtime_of(vendor))));
+    if (version && !build.vendor)
+      std::tie(build.vendor, build.runtime_version) = std::pair(vendor, version);
+  }
+  if (!build.vendor) return;
+  build.gpus_seen = imported.number("gpus");
+  const auto words = [&](const char* key, char separator) {
+    const std::string text = imported.text(key);
+    const auto parts = split(text, separator);
+    return std::vector<std::string>(parts.begin(), parts.end());
+  };
+  if (build.code.units.empty()) build.code.add(words("targets", ' '));
+  build.missing_libraries = words("missing", ' ');
+  for (const std::string& file : words("libraries", '\n')) {
+    if (contains(file, fmt::format("/{}", traits_of(*build.vendor).builds->runtime_library)))
+      build.runtime_library = file;
+  }
+}
+
+}  // namespace gpuseat

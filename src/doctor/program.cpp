@@ -1,0 +1,168 @@
+#include "doctor/program.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "doctor/binary.hpp"
+#include "doctor/frameworks.hpp"
+#include "doctor/interpreter.hpp"
+#include "os/command.hpp"
+#include "os/process.hpp"
+
+namespace gpuseat {
+namespace {
+
+bool is_python(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return (name.starts_with("python") || name.starts_with("pypy")) && !name.ends_with(".py") &&
+         !contains(name, ".so");
+}
+
+/// The word that names a script's interpreter; empty if it is no script.
+std::string interpreter_of(const std::string& path) {
+  std::array<char, 256> start{};
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (::read(file.get(), start.data(), start.size() - 1) < 0) return {};
+  const std::string_view text = without_bom(start.data());
+  if (!text.starts_with("#!")) return path.ends_with(".py") ? "python3" : "";
+  for (const auto word : split(trim(text.substr(2, text.find('\n') - 2)), ' ')) {
+    if (!word.empty() && !word.starts_with('-') && !word.ends_with("/env"))
+      return std::string(word);
+  }
+  return "sh";
+}
+
+void serve_binary(const std::string& path, const Send& send) {
+  Binary binary = read_binary(path);
+  if (!binary.fault.empty()) {
+    return send(Message{"finding"}.carry(Finding{
+        "bad-program", Severity::error, fmt::format("{} {}.", shell_word(path), binary.fault),
+        "Name an executable or a library for this node, or a Python interpreter. If it is "
+        "meant to be one, copy or build it again."}));
+  }
+  const auto libraries = binary.loads_libraries
+                             ? resolve_libraries(binary.build, capture_environment())
+                             : std::vector<std::string>();
+  send(Message{"build"}.carry(binary.build));
+  for (const std::string& library : libraries) {
+    Build build = read_binary(library).build;
+    build.driver_library = binary.build.driver_library;
+    // MPI and the like link a runtime only for programs that have GPU code of their own.
+    if (build.vendor && (!binary.build.vendor || !build.code.units.empty()))
+      send(Message{"build"}.carry(build));
+  }
+}
+
+void serve_file(const std::string& path, const Send& send) {
+  const std::string interpreter = is_python(path) ? path : interpreter_of(path);
+  if (interpreter.empty()) return serve_binary(path, send);
+  if (!is_python(interpreter)) {
+    return send(Message{"finding"}.carry(
+        Finding{"not-checked", Severity::warning,
+                fmt::format("{} is a script for {}, so what it starts is unknown.",
+                            shell_word(path), shell_word(interpreter)),
+                "Name the executable or the Python that it starts, with its variables set."}));
+  }
+  const std::string found = find_program(interpreter, capture_environment());
+  send(Message{"interpreter"}.set("word", interpreter).set("path", found));
+  if (interpreter != path) {
+    send(Message{"finding"}.carry(
+        Finding{"not-checked", Severity::note,
+                fmt::format("{} is a script, and was not run. The frameworks of its interpreter, "
+                            "{}, were checked.",
+                            shell_word(path), shell_word(interpreter))}));
+  }
+  serve_interpreter(found.empty() ? interpreter : found, send);
+}
+
+Finding unfinished(const std::string& what, const Subprocess& child, const Request& request,
+                   const Helpers& helpers) {
+  if (child.crash()) {
+    return {"not-checked", Severity::warning,
+            fmt::format("{} could not be checked: reading it ended with {}.", what, *child.crash()),
+            "See that it is whole, and is not being written."};
+  }
+  return {"not-checked", Severity::warning,
+          fmt::format("{} gave no answer within {}: it hangs, or its file system is slow.", what,
+                      helpers.allowance_text()),
+          "Try it alone. If it is only slow, allow longer: " +
+              request.settings.spell("--deadline", "120")};
+}
+
+/// Gives the path of its interpreter, if it has one.
+std::string collect(const std::vector<std::string>& task, const Request& request,
+                    Program& program) {
+  const Helpers helpers = request.helpers.restarted();
+  const auto child = helpers.start(task);
+  child->wait(helpers.deadline);
+  for (const Message& message : child->messages()) {
+    if (message.kind == "build") program.builds.push_back(message.value<Build>().value_or(Build()));
+    if (message.kind == "finding")
+      program.findings.push_back(message.value<Finding>().value_or(Finding()));
+  }
+  if (!child->finished()) {
+    program.findings.insert(program.findings.begin(),
+                            unfinished(shell_word(program.name), *child, request, helpers));
+    if (program.named) program.findings.front().severity = Severity::error;
+  }
+  const Message* interpreter = child->find("interpreter");
+  if (interpreter == nullptr) return {};
+  const std::string word = interpreter->text("word");
+  program.interpreter = word == task.back() ? program.name : word;
+  return interpreter->text("path");
+}
+
+/// Each in a process of its own, since one's libraries would hide that another lacks them.
+void import_frameworks(const std::string& interpreter, const Request& request, Program& program) {
+  Helpers helpers = request.helpers;
+  // A framework's first import from a network file system takes tens of seconds.
+  if (!request.settings.origin_of("--deadline")) helpers.allowance *= 3;
+  helpers = helpers.restarted();
+  std::vector<std::unique_ptr<Subprocess>> children;
+  for (const Build& build : program.builds)
+    children.push_back(helpers.start({"program", "import", interpreter, name_of(build.kind)}));
+  for (std::size_t at = 0; at < children.size(); ++at) {
+    Build& build = program.builds[at];
+    children[at]->wait(helpers.deadline);
+    if (const Message* imported = children[at]->find("imported")) {
+      absorb_import(*imported, build);
+    } else {
+      program.findings.push_back(
+          unfinished("The import of " + build.title(), *children[at], request, helpers));
+    }
+  }
+}
+
+}  // namespace
+
+Program read_program(const std::string& name, const Request& request) {
+  std::string path = find_program(name, request.environment());
+  if (path.empty()) path = find_program("./" + name, request.environment());
+  if (path.empty()) {
+    throw usage_error(fmt::format("There is no program called {}.", excerpt(name)),
+                      "Give its path, or a name that is on PATH.");
+  }
+  Program program{.name = name, .named = true};
+  const std::string interpreter = collect({"program", "file", path}, request, program);
+  if (!interpreter.empty()) import_frameworks(interpreter, request, program);
+  return program;
+}
+
+std::optional<Program> read_active_environment(const Request& request) {
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    Program program{.name = std::string(request.environment().get(variable))};
+    if (program.name.empty()) continue;
+    collect({"program", "environment", program.name}, request, program);
+    return program;
+  }
+  return std::nullopt;
+}
+
+void serve_program(const std::vector<std::string>& task, const Send& send) {
+  if (task.at(0) == "file") return serve_file(task.at(1), send);
+  if (task.at(0) == "import") return serve_import(task.at(1), task.at(2), send);
+  for (const Build& build : read_frameworks(package_folders(task.at(1))))
+    send(Message{"build"}.carry(build));
+}
+
+}  // namespace gpuseat

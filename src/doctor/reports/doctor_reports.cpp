@@ -1,0 +1,97 @@
+#include "doctor/reports/doctor_reports.hpp"
+
+#include <algorithm>
+
+#include "discovery/reports/reports.hpp"
+#include "record/rules/record.hpp"
+#include "vendor/rules/traits.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string checklist(const std::vector<Check>& checks, const Terminal& terminal) {
+  const std::array marks{"ok  ", "--  ", "warn", "FAIL"};
+  const std::array tones{Tone::good, Tone::faint, Tone::caution, Tone::bad};
+  std::string text;
+  for (const Check& check : checks) {
+    const auto mark = static_cast<std::size_t>(check.mark);
+    const std::string lead =
+        fmt::format("  {}  {:<15}", terminal.paint(marks.at(mark), tones.at(mark)), check.layer);
+    const std::string indent(23, ' ');
+    text +=
+        lead + terminal.paragraph(check.detail.empty() ? "nothing to check" : check.detail, indent)
+                   .substr(indent.size());
+  }
+  return text;
+}
+
+std::string left_unchecked(const Survey& survey) {
+  const auto& program = survey.program;
+  const bool unread = std::ranges::any_of(
+      survey.view().gpus, [](const Device& gpu) { return gpu.ordinal && !gpu.condition; });
+  const std::string health = unread ? "The cards' health could not be read. " : "";
+  if (!program || (program->builds.empty() && !program->named))
+    return health + "No program was checked: name one, such as python or ./app.";
+  if (program->builds.empty()) return health + "Its other packages were not checked.";
+  return health + (program->named
+                       ? "No kernel was run."
+                       : "The environment's frameworks were not imported: name python for that.");
+}
+
+}  // namespace
+
+std::string doctor_text(const Survey& survey, const Diagnosis& diagnosis,
+                        const Terminal& terminal) {
+  std::string text;
+  for (const Vendor vendor : vendors) {
+    auto checks = diagnosis.checks;
+    std::erase_if(checks, [&](const Check& check) { return check.vendor != vendor; });
+    if (checks.empty()) continue;
+    const bool anonymous = survey.view(vendor).gpus.empty() && !survey.vendor_given;
+    const std::string title = fmt::format("{} on {}", anonymous ? "GPUs" : title_of(vendor),
+                                          printable(survey.machine.host));
+    text += (text.empty() ? "" : "\n") + terminal.paint(title, Tone::bold) + "\n" +
+            checklist(checks, terminal);
+  }
+  if (!diagnosis.findings.empty()) return text + findings_text(diagnosis.findings, terminal);
+  return text + "\n" + terminal.paragraph("Nothing is wrong. " + left_unchecked(survey));
+}
+
+std::string doctor_report(const Survey& survey, Diagnosis diagnosis) {
+  const Surroundings& place = survey.machine.surroundings;
+  std::string text = "gpuseat " GPUSEAT_VERSION " report\n\n";
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) text += fmt::format("{:<11}{}\n", name, printable(value));
+  };
+  add("System", place.system);
+  add("Kernel", place.kernel);
+  add("Within", place.wsl ? "WSL" : place.guest ? "a virtual machine" : "");
+  add("Container", place.container);
+  add("Groups", join(place.groups, " "));
+  add("Program", survey.program ? survey.program->name : "");
+  for (const Device& gpu : survey.machine.gpus) {
+    const std::string firmware = gpu.condition ? gpu.condition->firmware : "";
+    if (!gpu.architecture.empty() || !firmware.empty())
+      add("GPU " + smi_label(gpu),
+          gpu.architecture + (firmware.empty() ? "" : ", firmware " + firmware));
+  }
+  // Whatever an interpreter prints is its user's own.
+  for (Finding& finding : diagnosis.findings) {
+    if (finding.code == "interpreter-prints" || finding.code == "bad-program")
+      finding.evidence.clear();
+    finding.message = without_passwords(finding.message);
+  }
+  const Terminal page{.width = 100};
+  text += "\n" + doctor_text(survey, diagnosis, page) + "\n" + list_text(survey, page);
+  std::string_view title = "\nVariables\n";
+  for (const auto& [name, value] : recorded_variables(
+           survey.environment, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "ROCM_PATH",
+                                "VIRTUAL_ENV", "CONDA_PREFIX", "NVIDIA_DRIVER_CAPABILITIES",
+                                "HSA_OVERRIDE_GFX_VERSION", "CUDA_*_PTX_JIT", "JAX_PLATFORMS"})) {
+    if (name != "GPUSEAT_NOTE")
+      text += fmt::format("{}  {}={}\n", std::exchange(title, ""), name, printable(value));
+  }
+  return text;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,250 @@
+// Whether this driver and these GPUs can run a program.
+#include "doctor/rules/builds.hpp"
+#include "vendor/rules/diagnostics.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string build_summary(const Build& build) {
+  if (!build.vendor) return build.title() + ": for CPUs alone";
+  std::string text = fmt::format("{}: {}", build.title(), title_of(runtime_of(*build.vendor)));
+  if (build.runtime_version) text += " " + release_text(*build.runtime_version);
+  const Targets targets = build.code.all_targets();
+  if (!targets.empty()) text += "; code for " + escaped(join(targets, " "));
+  if (!build.runtime_library.empty()) text += "; loads " + escaped(build.runtime_library);
+  if (build.gpus_seen)
+    text += "; sees " + counted(static_cast<std::size_t>(*build.gpus_seen), "GPU");
+  return text;
+}
+
+class BuildJudge {
+ public:
+  BuildJudge(const Survey& survey, const Program& program, const Build& build)
+      : program_(program),
+        build_(build),
+        subject_(survey, build.vendor && !survey.view(*build.vendor).gpus.empty() ? *build.vendor
+                                                                                  : survey.vendor),
+        traits_(*subject_.traits.builds) {}
+
+  Findings judge() {
+    check_installation();
+    if (subject_.view.gpus.empty()) return findings_;
+    if (check_vendor()) {
+      check_driver();
+      for (const Device& gpu : gpus_to_suit(subject_)) {
+        if (!has_error(findings_)) check_code(gpu);
+      }
+    }
+    if (!has_error(findings_)) check_import();
+    return findings_;
+  }
+
+ private:
+  [[nodiscard]] std::string advice() const { return traits_.advice(build_.kind, subject_); }
+
+  void add(const char* code, Severity severity, const std::string& fault, std::string fix) {
+    if (std::ranges::count(findings_, code, &Finding::code) > 0) return;
+    findings_.push_back({code, severity, fmt::format("{} {}.", build_.title(), fault),
+                         std::move(fix), escaped(build_.path)});
+  }
+
+  void check_installation() {
+    if (!build_.missing_libraries.empty()) {
+      add("library-missing", Severity::error,
+          fmt::format("needs {}, which the loader can't find",
+                      escaped(join(build_.missing_libraries, ", "))),
+          build_.is_framework()
+              ? "Install them, or add their folder to LD_LIBRARY_PATH. Or: " + advice()
+              : "Load the module or install the package that it was built with, or "
+                "add the library's folder to LD_LIBRARY_PATH.");
+    }
+    const auto& answer = subject_.view.answer;
+    if (contains(build_.driver_library, "/stubs/") &&
+        (!answer || answer->library != build_.driver_library)) {
+      add("stub-library", Severity::error,
+          fmt::format("will load {}: the toolkit's stub, which is for linking only",
+                      escaped(build_.driver_library)),
+          "Link it again without the stubs folder in its run path (-rpath).");
+    }
+    if (!build_.clashing_packages.empty()) {
+      add("packages-clash", Severity::warning,
+          fmt::format("is installed as {}, which do not go together",
+                      escaped(join(build_.clashing_packages, " and "))),
+          advice());
+    }
+  }
+
+  bool check_vendor() {
+    if (build_.vendor == subject_.vendor) return true;
+    const bool others_use_gpus = std::ranges::any_of(
+        program_.builds, [](const Build& other) { return other.vendor.has_value(); });
+    if (build_.vendor) {
+      add("wrong-vendor-build", Severity::error,
+          fmt::format("is built for {}, but this node's GPUs are {}'s",
+                      title_of(runtime_of(*build_.vendor)), title_of(subject_.vendor)),
+          advice());
+    } else if (build_.is_framework()) {
+      // Other packages bring ONNX Runtime along for small models.
+      if (others_use_gpus && build_.kind == BuildKind::onnxruntime) return false;
+      add("cpu-only-build", others_use_gpus ? Severity::warning : Severity::error,
+          "is built for CPUs alone, so it will use no GPU", advice());
+    } else if (!others_use_gpus) {
+      add("cpu-only-build", Severity::warning,
+          "has no GPU code and links no GPU runtime. Unless it loads a plugin or starts another "
+          "program, it will use no GPU",
+          advice());
+    }
+    return false;
+  }
+
+  /// None where the runtime does not depend on the driver's version.
+  [[nodiscard]] std::optional<int> driver_offers() const {
+    const auto& answer = subject_.view.answer;
+    return answer && subject_.traits.library_comes_with_driver ? answer->api_version : std::nullopt;
+  }
+
+  void check_driver() {
+    const auto offered = driver_offers();
+    // The program's own run path may lead to a forward-compatibility library.
+    if (!offered || !build_.runtime_version || *build_.runtime_version / 1000 <= *offered / 1000 ||
+        contains(build_.driver_library, "/compat/"))
+      return;
+    add("driver-too-old", Severity::error,
+        fmt::format("is built for {0} {1}, but driver {2} offers only {0} {3}", subject_.runtime(),
+                    release_text(*build_.runtime_version), subject_.driver.version,
+                    release_text(*offered)),
+        advice() + "\nOr update the driver.");
+  }
+
+  [[nodiscard]] Fit best_fit(const Targets& targets, const Device& gpu) const {
+    Fit best = Fit::none;
+    for (const std::string& target : targets)
+      best = std::max(best, traits_.fit(target, gpu, subject_));
+    return best;
+  }
+
+  void check_code(const Device& gpu) {
+    const Targets targets = build_.code.all_targets();
+    const std::string dropped = traits_.dropped != nullptr && build_.runtime_version
+                                    ? traits_.dropped(*build_.runtime_version, gpu)
+                                    : "";
+    const std::string needs =
+        fmt::format("{} ({}), which needs {}", describe(gpu), gpu.name, gpu.architecture);
+    if (targets.empty() && !dropped.empty())
+      add("no-kernel-image", Severity::error, fmt::format("can't use {}: {}", needs, dropped),
+          advice());
+    if (traits_.fit == nullptr || (targets.empty() && !build_.code.incomplete)) return;
+    const Fit fit = gpu.architecture.empty() ? Fit::none : best_fit(targets, gpu);
+    if (gpu.architecture.empty() || (fit == Fit::none && build_.code.incomplete)) {
+      add("not-checked", Severity::warning,
+          fmt::format("may have no code for {}: {}", describe(gpu),
+                      gpu.architecture.empty() ? "the GPU's architecture is unknown"
+                                               : "a part of its code can't be read"),
+          gpu.architecture.empty() ? "Check it on the node, once the driver answers."
+                                   : "See that libzstd is installed, and that the file is whole.");
+    } else if (fit == Fit::none && std::ranges::count(targets, gpu.architecture) > 0) {
+      add("no-kernel-image", Severity::error,
+          fmt::format("has code for {}, but a variable passes that GPU off as another",
+                      describe(gpu)),
+          advice());
+    } else if (fit == Fit::none) {
+      add("no-kernel-image", Severity::error,
+          fmt::format("has no code for {}. It has {}", needs, escaped(join(targets, ", "))),
+          advice());
+    } else if (fit == Fit::compiled_by_driver) {
+      check_portable_code(needs);
+    } else {
+      check_units(gpu, needs);
+    }
+  }
+
+  void check_portable_code(const std::string& needs) {
+    const auto offered = driver_offers();
+    const auto toolkit = build_.code.toolkit ? build_.code.toolkit : build_.runtime_version;
+    if (offered && toolkit > offered && !contains(build_.driver_library, "/compat/")) {
+      add("driver-too-old", Severity::error,
+          fmt::format("has only PTX for {}. That is of {} {}, and this driver compiles up to {}",
+                      needs, subject_.runtime(), release_text(toolkit.value_or(0)),
+                      release_text(*offered)),
+          advice() + "\nOr update the driver.");
+    } else if (offered && subject_.environment.get("CUDA_DISABLE_PTX_JIT") == "1") {
+      add("no-kernel-image", Severity::error,
+          fmt::format("has only PTX for {}, and CUDA_DISABLE_PTX_JIT forbids compiling it", needs),
+          "unset CUDA_DISABLE_PTX_JIT");
+    }
+  }
+
+  /// Large libraries have many units for one architecture each, and choose among them as they run.
+  void check_units(const Device& gpu, const std::string& needs) {
+    constexpr std::size_t few = 4;
+    const auto& units = build_.code.units;
+    if (build_.kind != BuildKind::executable) return;
+    // The linker puts the program's own code before that of its static libraries.
+    const auto end = units.size() <= few ? units.end() : units.begin() + 1;
+    const auto unfit = std::find_if(
+        units.begin(), end, [&](const Targets& unit) { return best_fit(unit, gpu) == Fit::none; });
+    if (unfit == end) return;
+    add("no-kernel-image", Severity::warning,
+        fmt::format("has a part with no code for {}. That part has {}", needs,
+                    escaped(join(*unfit, ", "))),
+        advice());
+  }
+
+  void check_import() {
+    if (!build_.shadowing_library.empty()) {
+      add("import-failed", Severity::error,
+          fmt::format("fails as it starts, since {} is loaded in place of its own: {}",
+                      escaped(build_.shadowing_library), build_.failure),
+          "Take that file's folder out of LD_LIBRARY_PATH.");
+    } else if (!build_.failure.empty()) {
+      add("import-failed", Severity::error, "fails as it starts: " + build_.failure, advice());
+    } else if (build_.gpus_seen == 0 && build_.vendor && !subject_.view.visible.empty()) {
+      add("import-failed", Severity::error,
+          fmt::format("sees no GPU, though {} does, so it lacks one of its libraries",
+                      subject_.runtime()),
+          advice());
+    }
+  }
+
+  const Program& program_;
+  const Build& build_;
+  Subject subject_;
+  const BuildTraits& traits_;
+  Findings findings_;
+};
+
+Check::Mark mark_of(const Findings& findings, Check::Mark otherwise) {
+  if (has_error(findings)) return Check::Mark::failed;
+  const bool warns = std::ranges::count(findings, Severity::warning, &Finding::severity) > 0;
+  return warns ? Check::Mark::warning : otherwise;
+}
+
+}  // namespace
+
+Diagnosis diagnose_program(const Survey& survey, const Program& program) {
+  Diagnosis diagnosis;
+  const auto add = [&](Findings found, std::string detail, Check::Mark otherwise) {
+    // An environment that happens to be active may not be the one that the job uses.
+    for (Finding& finding : found) {
+      if (!program.named) finding.severity = std::min(finding.severity, Severity::warning);
+    }
+    diagnosis.checks.push_back(
+        {survey.vendor, "program", mark_of(found, otherwise), std::move(detail)});
+    append(diagnosis.findings, found);
+  };
+  if (program.builds.empty() || !program.findings.empty()) {
+    add(program.findings,
+        escaped(program.name) + (program.findings.empty()
+                                     ? " has no framework that gpuseat knows"
+                                     : fmt::format(" [{}]", program.findings.front().code)),
+        Check::Mark::skipped);
+  }
+  for (const Build& build : program.builds) {
+    const bool judged = build.vendor && !survey.view().gpus.empty();
+    add(BuildJudge(survey, program, build).judge(), build_summary(build),
+        judged ? Check::Mark::ok : Check::Mark::skipped);
+  }
+  return diagnosis;
+}
+
+}  // namespace gpuseat

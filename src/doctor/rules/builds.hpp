@@ -1,0 +1,10 @@
+#pragma once
+
+#include "discovery/rules/diagnosis.hpp"
+
+namespace gpuseat {
+
+/// Checks whether the node's driver and GPUs can run each of the program's builds.
+Diagnosis diagnose_program(const Survey& survey, const Program& program);
+
+}  // namespace gpuseat

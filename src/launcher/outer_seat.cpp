@@ -1,0 +1,42 @@
+#include "launcher/outer_seat.hpp"
+
+#include <algorithm>
+
+namespace gpuseat {
+
+std::string owner_of(const Environment& environment, const Identity& self) {
+  const Launcher& launcher = *self.rank.launcher;
+  std::string job = self.rank.job;
+  if (job.empty() && self.process.daemon) job = std::to_string(self.process.daemon->process.pid);
+  // The launcher's own variables, since an inner process does not see the outer one's flags.
+  const auto value = [&](std::string_view name) { return escaped(environment.get(name)); };
+  return fmt::format("{}:{}:{}:{}", launcher.name, job, join(launcher.rank, ",", value),
+                     join(launcher.local_rank, ",", value));
+}
+
+bool owns_inherited_seat(const Environment& environment, const Identity& self) {
+  // A program may know the local size that its launcher left unsaid.
+  const auto seat = environment.get("GPUSEAT_SEAT");
+  return environment.get("GPUSEAT_OWNER") == owner_of(environment, self) &&
+         (seat == seat_name(self.rank.local_rank, self.rank.local_size) ||
+          seat == seat_name(self.rank.local_rank, std::nullopt));
+}
+
+std::vector<Device> outer_seat(const Survey& survey) {
+  const auto ids = split(survey.environment.get("GPUSEAT_IDS"), ',');
+  if (ids.empty()) return {};
+  const auto grant = survey.granted_gpus();
+  std::vector<Device> gpus;
+  for (const auto id : ids) {
+    const auto found = std::ranges::find(grant, id, &Device::id);
+    if (found == grant.end() || std::ranges::count(gpus, id, &Device::id) > 0) return {};
+    gpus.push_back(*found);
+  }
+  return gpus;
+}
+
+std::string seat_name(int local_rank, std::optional<int> local_size) {
+  return fmt::format("{}/{}", local_rank, local_size ? std::to_string(*local_size) : "?");
+}
+
+}  // namespace gpuseat

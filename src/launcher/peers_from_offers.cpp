@@ -1,0 +1,75 @@
+// Peers, from what each rank of the node has told the others.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "launcher/overlap.hpp"
+#include "launcher/peers.hpp"
+
+namespace gpuseat {
+namespace {
+
+using IdSet = std::set<std::string>;
+/// The ranks that offer each set of GPUs.
+using RanksByGpus = std::map<IdSet, std::vector<std::size_t>>;
+
+RanksByGpus ranks_by_gpus(const std::vector<Offer>& offers) {
+  std::vector<std::string> ids;
+  std::vector<std::vector<std::size_t>> lists;
+  for (const Offer& offer : offers) {
+    auto& list = lists.emplace_back();
+    for (const Device& gpu : offer.gpus) {
+      list.push_back(static_cast<std::size_t>(std::ranges::find(ids, gpu.id) - ids.begin()));
+      if (list.back() == ids.size()) ids.push_back(gpu.id);
+    }
+  }
+  if (overlap_in_part(lists)) lists = one_each(lists);
+  RanksByGpus groups;
+  for (std::size_t rank = 0; rank < lists.size(); ++rank) {
+    IdSet own;
+    for (const std::size_t gpu : lists[rank]) own.insert(ids[gpu]);
+    groups[own].push_back(rank);
+  }
+  return groups;
+}
+
+/// In the order of the group's first rank, and with the ordinals of `viewer`.
+std::vector<Device> grant_of(const IdSet& ids, const Offer& first, const Offer& viewer) {
+  std::vector<Device> grant;
+  for (const Device& gpu : first.gpus) {
+    if (ids.contains(gpu.id)) grant.push_back(*std::ranges::find(viewer.gpus, gpu.id, &Device::id));
+  }
+  return grant;
+}
+
+}  // namespace
+
+Peers peers_from_offers(Peers peers, const std::vector<Offer>& offers, std::size_t own) {
+  const RanksByGpus groups = ranks_by_gpus(offers);
+
+  peers.grants.clear();
+  peers.ranks.assign(offers.size(), {});
+  for (const auto& [ids, ranks] : groups) {
+    const Offer& first = offers[ranks.front()];
+    for (const std::size_t rank : ranks)
+      peers.ranks[rank] = {static_cast<int>(rank), peers.grants.size(), offers[rank].cpus};
+    peers.grants.push_back(
+        grant_of(ids, first, std::ranges::count(ranks, own) > 0 ? offers[own] : first));
+  }
+  peers.own = own;
+  peers.masks.clear();
+  for (const Offer& offer : offers) peers.masks.push_back(offer.cpus);
+  peers.gpus_fixed = peers.grants.size() > 1;
+  peers.local_size = static_cast<int>(offers.size());
+  // Ranks that offer one seat are its workers, and divide it.
+  peers.seated = peers.seated &&
+                 std::ranges::count(peers.ranks, peers.ranks[own].grant, &Peer::grant) == 1 &&
+                 peers.grants[peers.ranks[own].grant].size() == offers[own].gpus.size();
+  const CpuSet& pool = offers[own].pool;
+  if (!pool.empty() &&
+      std::ranges::all_of(offers, [&](const Offer& offer) { return offer.pool == pool; }))
+    peers.pool = pool;
+  return peers;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,148 @@
+#include "lease/reports/who_reports.hpp"
+
+#include "base/table.hpp"
+#include "lease/rules/leasing.hpp"
+#include "model/json.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string memory_bar(const GpuUse& use) {
+  constexpr std::uint64_t length = 10;
+  const std::uint64_t total = use.gpu.memory_bytes.value_or(0);
+  if (!use.free_bytes || total == 0) return "";
+  const std::uint64_t filled =
+      ((total - std::min(total, *use.free_bytes)) * length + total / 2) / total;
+  return fmt::format("[{}{}]", std::string(filled, '#'), std::string(length - filled, '.'));
+}
+
+std::string age_of(const Ticket& ticket, std::int64_t now) {
+  return ticket.since ? span_text(std::chrono::milliseconds(now - *ticket.since)) : "";
+}
+
+std::string terms_of(const GpuUser& user, std::int64_t now) {
+  const Ticket& ticket = user.ticket;
+  const std::string uses = user.used_bytes > ticket.memory_bytes.value_or(0)
+                               ? ", uses " + gib_text(user.used_bytes.value_or(0))
+                               : "";
+  if (!user.leased) return "none" + uses;
+  return (ticket.memory_bytes ? gib_text(*ticket.memory_bytes) + " GiB" + uses : "whole") +
+         (ticket.until
+              ? fmt::format(", {} left", span_text(std::chrono::milliseconds(*ticket.until - now)))
+              : "");
+}
+
+std::string cut_to(const std::string& text, std::size_t room) {
+  std::string shown = printable(text);
+  if (columns_of(shown) <= room) return shown;
+  while (columns_of(shown) + 3 > room || printable(shown) != shown) shown.pop_back();
+  return shown + "...";
+}
+
+/// Notes get the width that the other columns leave, or else a band of their own.
+std::string with_notes(Table table, const std::vector<std::string>& notes,
+                       const Terminal& terminal) {
+  constexpr std::size_t least_room = 24;
+  const std::string bare = table.text({});
+  std::size_t used = 0;
+  for (const auto line : split(bare, '\n')) used = std::max(used, columns_of(line) + 2);
+  const std::size_t room = terminal.width >= used + least_room
+                               ? terminal.width - used
+                               : std::max(terminal.width, least_room) - 8;
+  for (std::size_t row = 0; row < notes.size(); ++row)
+    table.set_last(row, cut_to(notes[row], room));
+  return table.text(terminal);
+}
+
+std::string queue_text(const std::vector<Ticket>& queue, std::int64_t now,
+                       const Terminal& terminal) {
+  constexpr std::size_t most_rows = 10;
+  Table table({{"Queue", true},
+               {"GPUs", true},
+               {"GiB", true},
+               {"User"},
+               {"PID", true},
+               {"Program"},
+               {"Waited", true},
+               {"Note"}},
+              1);
+  std::vector<std::string> notes;
+  for (std::size_t at = 0; at < std::min(queue.size(), most_rows); ++at) {
+    const Ticket& job = queue[at];
+    table.add({std::to_string(at + 1), std::to_string(job.gpu_count),
+               job.memory_bytes ? gib_text(*job.memory_bytes) : "", job.user, number_text(job.pid),
+               cut_to(job.program, 20), age_of(job, now)});
+    notes.push_back(job.note);
+  }
+  return with_notes(table, notes, terminal) +
+         (queue.size() > most_rows ? fmt::format("and {} more\n", queue.size() - most_rows) : "");
+}
+
+}  // namespace
+
+std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+                     std::int64_t now, const Terminal& terminal) {
+  if (gpus.empty()) return "No GPU was found.\n";
+  Table table({{"GPU"},
+               {"Memory"},
+               {"Free GiB", true},
+               {"User"},
+               {"PID", true},
+               {"Program"},
+               {"Age", true},
+               {"Lease"},
+               {"Note"}},
+              1);
+  std::size_t free = 0;
+  std::vector<std::string> notes;
+  for (const GpuUse& use : gpus) {
+    std::vector<std::string> cells{smi_label(use.gpu), memory_bar(use),
+                                   use.free_bytes ? gib_text(*use.free_bytes) : ""};
+    if (use.users.empty()) {
+      const bool usable = use.gpu.hidden_by.empty() && is_healthy(use.gpu);
+      const bool idle = usable && has_room(use, std::nullopt);
+      free += idle ? 1 : 0;
+      cells.emplace_back(idle ? "(free)" : usable ? "(unseen)" : "(unusable)");
+      notes.emplace_back();
+      table.add(cells, idle ? Tone::good : Tone::caution);
+    }
+    for (const GpuUser& user : use.users) {
+      const Ticket& ticket = user.ticket;
+      cells.insert(cells.end(), {ticket.user, number_text(ticket.pid), cut_to(ticket.program, 20),
+                                 age_of(ticket, now), terms_of(user, now)});
+      notes.push_back(ticket.note);
+      table.add(cells, user.leased ? Tone::plain : Tone::caution);
+      cells = {cells.front(), " ", " "};
+    }
+  }
+  return with_notes(table, notes, terminal) + "\n" +
+         (queue.empty() ? "" : queue_text(queue, now, terminal) + "\n") +
+         fmt::format("{} of {} free; {} waiting.\n", free, counted(gpus.size(), "GPU"),
+                     counted(queue.size(), "job"));
+}
+
+std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+                         const Findings& findings) {
+  Json body{{"gpus", Json::array()}, {"waiting", json_of(queue)}};
+  for (Json& job : body["waiting"]) {
+    job.erase("choosing");
+    job["declared_bytes"] = job["memory_bytes"];
+  }
+  for (const GpuUse& use : gpus) {
+    Json gpu = json_of<Gpu>(use.gpu);
+    gpu["free_bytes"] = json_of(use.free_bytes);
+    gpu["users"] = Json::array();
+    for (const GpuUser& user : use.users) {
+      Json& row = gpu["users"].emplace_back(json_of(user.ticket));
+      row.erase("among");
+      row.erase("choosing");
+      row["leased"] = user.leased;
+      row["declared_bytes"] = json_of(user.ticket.memory_bytes);
+      row["memory_bytes"] = json_of(user.used_bytes);
+    }
+    body["gpus"].push_back(gpu);
+  }
+  return document(body, findings);
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/terminal.hpp"
+#include "model/lease.hpp"
+
+namespace gpuseat {
+
+/// `now` is in milliseconds since 1970.
+std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+                     std::int64_t now, const Terminal& terminal);
+std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+                         const Findings& findings);
+
+}  // namespace gpuseat

@@ -1,0 +1,58 @@
+// What a check says of the node as a whole.
+#include <algorithm>
+
+#include "discovery/read_machine.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "launcher/slurm.hpp"
+#include "measure/check.hpp"
+
+namespace gpuseat {
+
+std::vector<Device> choose_gpus_to_check(const Survey& survey, const std::vector<Device>& more,
+                                         Record& record) {
+  std::vector<Device> gpus;
+  for (const Device& gpu : survey.view().gpus) {
+    const bool own = std::ranges::count(record.gpus, gpu.id, &Gpu::id) > 0;
+    if (own || (!gpu.integrated && std::ranges::count(more, gpu.id, &Device::id) > 0))
+      gpus.push_back(gpu);
+  }
+  record.gpus.assign(gpus.begin(), gpus.end());
+  return gpus;
+}
+
+void review_node(Survey survey, const Request& request, Record& record) {
+  bool lost = false;
+  for (Finding& finding : record.findings) {
+    // A seat goes on without such a card, and so only warns of it.
+    if (!contains(" gpu-lost gpu-not-started wrong-module gpu-unresponsive ",
+                  " " + finding.code + " "))
+      continue;
+    finding.severity = Severity::error;
+    lost = true;
+  }
+  const std::vector<Device>& gpus = survey.view().gpus;
+  const auto present = static_cast<std::size_t>(std::ranges::count_if(
+      gpus, [](const Device& gpu) { return gpu.file.access != Access::missing; }));
+  const auto promised = parse_number<std::size_t>(survey.environment.get("SLURM_GPUS_ON_NODE"))
+                            .value_or(slurm::job_gpus(survey.environment));
+  // One of several ranks may be in a container that has its own GPUs alone.
+  if (record.local_size == 1 && !lost && present < promised) {
+    record.findings.push_back({"gpu-missing", Severity::error,
+                               fmt::format("Slurm gave this job {} here, but only {} can be found.",
+                                           counted(promised, "GPU"), present),
+                               "Drain the node, and run gpuseat doctor there."});
+  } else if (record.local_size == 1 && promised == 0 && present < gpus.size()) {
+    record.findings.push_back(
+        {"not-checked", Severity::note,
+         fmt::format("{} of the node's {} had no device file here, and went untested.",
+                     gpus.size() - present, counted(gpus.size(), "GPU")),
+         "If this is no container, run gpuseat doctor."});
+  }
+  if (present < 2 || record.local_rank.value_or(0) != 0) return;
+  Request anew = request;
+  anew.helpers = request.helpers.restarted();
+  add_links(survey.machine, anew, survey.vendor);
+  add_findings(record, links_down(survey));
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,128 @@
+// Starts the helpers that measure, and watches them.
+#include "measure/copies.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/names.hpp"
+
+namespace gpuseat::bench {
+namespace {
+
+using Progress = std::function<void(std::string_view)>;
+
+/// One way, after the line code and before packet headers.
+std::optional<double> link_limit(const Device& gpu) {
+  if (!gpu.link_width || !gpu.link_gigatransfers) return std::nullopt;
+  const double rate = *gpu.link_gigatransfers;
+  const double payload = rate < 8 ? 8.0 / 10 : rate < 64 ? 128.0 / 130 : 242.0 / 256;
+  return rate * payload * *gpu.link_width / 8;
+}
+
+/// The host bridge and the root port. GPUs with no port above them share nothing that is known.
+std::string root_port(const Device& gpu) {
+  const auto bridges = split(gpu.bridges, '/');
+  return bridges.size() < 2 ? gpu.pci : std::string(bridges[1]);
+}
+
+Measurement measurement_of(const Message& message, const std::vector<Device>& gpus) {
+  const Device& gpu = gpus.at(message.number<std::size_t>("from").value_or(0));
+  Measurement result{message.text("test"),
+                     {static_cast<const Gpu&>(gpu)},
+                     message.number<std::uint64_t>("bytes").value_or(0)};
+  if (const auto to = message.number<std::size_t>("to"))
+    result.gpus.push_back(static_cast<const Gpu&>(gpus.at(*to)));
+  if (const auto verified = message.number("verified")) result.verified = *verified != 0;
+  if (const auto speed = parse_real(message.text("gb_per_s")); speed && std::isfinite(*speed))
+    result.gb_per_s = speed;
+  if (result.test == arithmetic_test) {
+    result.gflops = parse_real(message.text("gflops"));
+    result.peak_gflops = parse_real(message.text("peak_gflops"));
+  } else if (result.test != "on_device" && result.test != "peer") {
+    result.link = root_port(gpu);
+    const double limit = link_limit(gpu).value_or(0) * (result.test == "both_ways" ? 2 : 1);
+    // A copy that beats the limit took some other way, or the link that a VM shows is made up.
+    if (limit > 0 && result.gb_per_s.value_or(0) <= limit) result.link_limit_gb_per_s = limit;
+  }
+  return result;
+}
+
+void watch(const CopyJob& job, const std::vector<Device>& gpus, const Helpers& helpers,
+           const Progress& progress, CopyResults& all) {
+  std::vector<std::string> task{"bench", name_of(gpus.front().vendor), job.peers ? "peer" : "copy",
+                                join(job.sizes, ",")};
+  for (const Device& gpu : gpus)
+    task.insert(task.end(),
+                {std::to_string(gpu.ordinal.value_or(0)), gpu.pci, gpu.near_cpus.to_string()});
+  const std::string subject = job.peers ? counted(gpus.size(), "GPU") : describe(gpus.front());
+  const std::size_t steps =
+      job.peers ? gpus.size() * gpus.size() : 4 * std::max<std::size_t>(1, job.sizes.size());
+  const auto child = helpers.start(task);
+  Deadline deadline = Clock::now() + job.patience;
+  bool ended = false;
+  for (std::size_t seen = 0; !ended && Clock::now() < deadline; seen = child->messages().size()) {
+    progress(fmt::format("Measuring {}: {} of {} steps", subject, seen, steps));
+    ended = child->wait(std::min(deadline, Clock::now() + std::chrono::milliseconds(200)));
+    if (child->messages().size() > seen) deadline = Clock::now() + job.patience;
+  }
+  progress("");
+  CopyJob part = job;
+  part.gpus = gpus;
+  collect_results(*child, part, ended, all);
+}
+
+}  // namespace
+
+void collect_results(const Subprocess& child, const CopyJob& job, bool ended, CopyResults& all) {
+  const std::vector<Device>& gpus = job.gpus;
+  const std::string subject = job.peers ? counted(gpus.size(), "GPU") : card_name(gpus.front());
+  bool corrupt = false;
+  std::vector<std::string> pairs;
+  for (const Message& message : child.messages()) {
+    if (auto error = message.kind == "error" ? message.value<Finding>() : std::nullopt) {
+      error->message = subject + ": " + error->message;
+      all.findings.push_back(*error);
+    }
+    if (message.kind != "result") continue;
+    const Measurement& result = all.results.emplace_back(measurement_of(message, gpus));
+    if (result.verified != false) continue;
+    if (job.peers) pairs.push_back(join(result.gpus, " to ", describe));
+    if (std::exchange(corrupt, true)) continue;
+    all.findings.push_back(
+        {"verify-failed", Severity::error,
+         fmt::format("Data came out wrong in {}{}: {}.", result.test,
+                     result.bytes > 0 ? " of " + size_text(result.bytes) : "",
+                     join(result.gpus, " to ", card_name)),
+         job.peers ? "Check that the IOMMU and PCIe ACS allow peer access; else report the cards "
+                     "by their serials."
+                   : "Drain the node, and report the card by its serial."});
+  }
+  if (pairs.size() > 1) {
+    std::ranges::find(all.findings, "verify-failed", &Finding::code)->message +=
+        fmt::format(" All the wrong copies: {}.", join(pairs, "; "));
+  }
+  if (!ended) {
+    all.findings.push_back({"runtime-hung", Severity::error,
+                            fmt::format("{}: the benchmark made no progress for {}.", subject,
+                                        seconds_text(job.patience)),
+                            "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50), or "
+                            "allow longer with --timeout."});
+  } else if (const auto& crash = child.crash()) {
+    all.findings.push_back(
+        {"runtime-crashed", Severity::error,
+         fmt::format("{}: the benchmark ended with {}.", subject, *crash),
+         "If the host ran out of memory, choose a smaller --size; else run gpuseat doctor."});
+  }
+}
+
+CopyResults run_copies(const CopyJob& job, const Helpers& helpers, const Progress& progress) {
+  CopyResults all;
+  if (job.peers) {
+    watch(job, job.gpus, helpers, progress, all);
+    return all;
+  }
+  for (const Device& gpu : job.gpus) watch(job, {gpu}, helpers, progress, all);
+  return all;
+}
+
+}  // namespace gpuseat::bench

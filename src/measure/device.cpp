@@ -1,0 +1,166 @@
+#include "measure/device.hpp"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/pci.hpp"
+#include "model/names.hpp"
+#include "vendor/backend.hpp"
+#include "vendor/rules/native_errors.hpp"
+
+namespace gpuseat::bench {
+namespace {
+
+const TransferApi& api_of(Vendor vendor) {
+  if (const TransferApi* api = backend_of(vendor).transfers) return *api;
+  throw usage_error(fmt::format("gpuseat has no benchmark for {} GPUs.", title_of(vendor)),
+                    "Use ze_bandwidth, of Level Zero's tests.");
+}
+
+}  // namespace
+
+void require_library(const Library& library, std::string_view title) {
+  if (library) return;
+  throw Error("library-missing", fmt::format("{} can't be loaded: {}.", title, library.error()),
+              "Install it, or put its folder on LD_LIBRARY_PATH.");
+}
+
+GpuRuntime::GpuRuntime(Vendor vendor) : api_(api_of(vendor)), library_(api_.load()) {
+  require_library(library_, title_of(api_.runtime));
+}
+
+void GpuRuntime::check(unsigned code, std::string_view action) const {
+  if (code == 0) return;
+  Finding finding = explain_native(api_.runtime, code);
+  finding.message =
+      fmt::format("{} could not {}. {}", title_of(api_.runtime), action, finding.message);
+  throw Error(finding);
+}
+
+void GpuRuntime::select(int ordinal, std::string_view pci) const {
+  check(api_.select(library_, ordinal), fmt::format("start on GPU {}", pci));
+  TextBuffer buffer;
+  api_.pci_address(library_, buffer.data(), TextBuffer::size, ordinal);
+  // Up to the function, in which HIP prints a partition's number.
+  const std::string found = normal_pci_address(buffer.text());
+  if (found.empty() || found.starts_with(pci.substr(0, pci.rfind('.')))) return;
+  throw Error("prediction-differs",
+              fmt::format("Device {} is GPU {}, and not {} as was predicted.", ordinal, found, pci),
+              "Add --ask always.");
+}
+
+bool GpuRuntime::connect(int ordinal, int peer) const {
+  int possible = 0;
+  check(api_.can_access_peer(library_, &possible, ordinal, peer), "ask about peer access");
+  constexpr unsigned already_enabled = 704;  // in CUDA and in HIP
+  const unsigned code = possible != 0 ? api_.enable_peer(library_, peer) : 0;
+  if (code != already_enabled) check(code, "enable peer access");
+  return possible != 0;
+}
+
+std::size_t GpuRuntime::free_bytes() const {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(api_.free_memory(library_, &free, &total), "read the free memory");
+  return free;
+}
+
+Buffer GpuRuntime::device_buffer(std::size_t size) const {
+  void* start = nullptr;
+  check(api_.allocate(library_, &start, size),
+        fmt::format("allocate {} on the GPU", size_text(size)));
+  return {{static_cast<unsigned char*>(start),
+           [this](void* memory) { api_.release(library_, memory); }},
+          size};
+}
+
+Buffer GpuRuntime::pinned_buffer(std::size_t size) const {
+  constexpr unsigned out_of_memory = 2;
+  const std::string action = fmt::format("pin {} of host memory", size_text(size));
+  // The kernel may promise memory that it lacks, and then kill some process for it.
+  if (size / static_cast<std::size_t>(::getpagesize()) >
+      static_cast<std::size_t>(::get_phys_pages()) / 4)
+    check(out_of_memory, action);
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) check(out_of_memory, action);
+  Buffer buffer{{static_cast<unsigned char*>(start),
+                 [this, size](void* memory) {
+                   api_.unpin(library_, memory);
+                   ::munmap(memory, size);
+                 }},
+                size};
+  ::madvise(start, size, MADV_HUGEPAGE);  // they fault and pin several times faster
+  std::memset(start, 0, size);
+  check(api_.pin(library_, start, size, 0), action);
+  return buffer;
+}
+
+GpuRuntime::Stream GpuRuntime::new_stream() const {
+  constexpr unsigned non_blocking = 1;
+  Stream stream = nullptr;
+  check(api_.create_stream(library_, &stream, non_blocking), "create a stream");
+  return stream;
+}
+
+void GpuRuntime::queue_copy(Stream stream, Bytes to, Bytes from) const {
+  check(api_.copy(library_, to.data(), from.data(), from.size(), stream), "copy");
+}
+
+void GpuRuntime::finish(Stream stream) const {
+  check(api_.finish_stream(library_, stream), "finish its work");
+}
+
+TransferApi::Handle GpuRuntime::load_arithmetic() const {
+  TransferApi::Handle module = nullptr;
+  TransferApi::Handle kernel = nullptr;
+  check(api_.load_module(library_, &module, api_.kernel_image().c_str()), "load the kernel");
+  check(api_.find_kernel(library_, &kernel, module, arithmetic::kernel_name), "find the kernel");
+  return kernel;
+}
+
+void GpuRuntime::queue_arithmetic(Stream stream, TransferApi::Handle kernel, unsigned blocks,
+                                  Bytes sums) const {
+  void* start = sums.data();
+  float turn = arithmetic::turn;
+  std::array<void*, 2> arguments{&start, &turn};
+  check(api_.launch(library_, kernel, blocks, 1, 1, arithmetic::block_threads, 1, 1, 0, stream,
+                    arguments.data(), nullptr),
+        "launch the kernel");
+}
+
+TransferApi::Handle GpuRuntime::mark(Stream stream) const {
+  TransferApi::Handle event = nullptr;
+  check(api_.create_event(library_, &event, 0), "create an event");
+  check(api_.record_event(library_, event, stream), "record an event");
+  return event;
+}
+
+std::vector<double> GpuRuntime::time(const std::vector<Lane>& lanes, int warm_ups, int rounds,
+                                     const std::function<void()>& meanwhile) const {
+  const auto queue_then_mark = [&](int count) {
+    for (int round = 0; round < count; ++round) {
+      for (const Lane& lane : lanes) lane.queue();
+    }
+    std::vector<TransferApi::Handle> events;
+    events.reserve(lanes.size());
+    for (const Lane& lane : lanes) events.push_back(mark(lane.stream));
+    return events;
+  };
+  // No wait after the warm-ups: they keep the device busy while the timed rounds are queued.
+  const auto starts = queue_then_mark(warm_ups);
+  const auto ends = queue_then_mark(rounds);
+  if (meanwhile) meanwhile();
+  std::vector<double> seconds;
+  for (std::size_t at = 0; at < lanes.size(); ++at) {
+    finish(lanes[at].stream);
+    float milliseconds = 0;
+    check(api_.elapsed_ms(library_, &milliseconds, starts[at], ends[at]), "read its events");
+    seconds.push_back(milliseconds / 1e3 / rounds);
+  }
+  return seconds;
+}
+
+}  // namespace gpuseat::bench

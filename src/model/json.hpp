@@ -1,0 +1,13 @@
+// Every command prints its JSON through document(). schemas/ describes each document; a later
+// release may add keys, but never changes one.
+#pragma once
+
+#include "base/json.hpp"
+#include "model/fields.hpp"
+
+namespace gpuseat {
+
+/// `body` between "schema" and "findings", as text.
+std::string document(const Json& body, const Findings& findings);
+
+}  // namespace gpuseat

@@ -1,0 +1,159 @@
+#include "os/process.hpp"
+
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include <array>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "os/affinity.hpp"
+#include "os/files.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string proc(int pid, std::string_view file) { return fmt::format("/proc/{}/{}", pid, file); }
+
+/// The fields of /proc/PID/stat after "pid (name) ", where the name may hold blanks and brackets.
+std::vector<std::string_view> fields_after_name(std::string_view stat) {
+  const auto close = stat.rfind(") ");
+  return split(close == std::string_view::npos ? "" : stat.substr(close + 2), ' ');
+}
+
+}  // namespace
+
+Environment capture_environment() {
+  Environment environment;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    environment.add_entry(*entry);
+  }
+  return environment;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+bool is_small_and_single_threaded() {
+  constexpr std::size_t threads = 17;
+  constexpr std::size_t resident_pages = 21;
+  constexpr int few_pages = 4096;
+  const std::string stat = Files().read("/proc/self/stat").text;
+  const auto fields = fields_after_name(stat);
+  return fields.size() > resident_pages && fields[threads] == "1" &&
+         parse_number(fields[resident_pages]).value_or(few_pages) < few_pages;
+}
+
+std::optional<Ancestor> read_process(int pid) {
+  const std::string stat = Files().read(proc(pid, "stat")).text;
+  const auto open = stat.find('(');
+  const auto close = stat.rfind(") ");
+  if (close == std::string::npos || open > close) return std::nullopt;
+  const auto fields = fields_after_name(stat);
+  constexpr std::size_t parent = 1;
+  constexpr std::size_t flags = 6;
+  constexpr std::size_t start_time = 19;
+  constexpr unsigned forked_without_exec = 0x40;  // PF_FORKNOEXEC
+  if (fields.size() <= start_time) return std::nullopt;
+  return Ancestor{pid,
+                  stat.substr(open + 1, close - open - 1),
+                  std::string(fields[start_time]),
+                  (parse_number<unsigned>(fields[flags]).value_or(0) & forked_without_exec) != 0,
+                  parse_number(fields[parent]).value_or(0),
+                  fields[0] == "T",
+                  fields[0] == "Z"};
+}
+
+std::optional<Environment> read_environment(int pid) {
+  const FileText block = Files().read(proc(pid, "environ"));
+  if (block.error != 0) return std::nullopt;
+  Environment environment;
+  for (const auto entry : split(block.text, '\0')) environment.add_entry(entry);
+  return environment;
+}
+
+std::vector<Ancestor> read_ancestors(int pid) {
+  // A /proc from outside this PID namespace would name strangers.
+  if (Files().link_target("/proc/self") != std::to_string(::getpid())) return {};
+  std::vector<Ancestor> ancestors;
+  auto process = read_process(pid);
+  while (process && process->parent > 0 && ancestors.size() < limits::nesting) {
+    process = read_process(process->parent);
+    if (process) ancestors.push_back(*process);
+  }
+  return ancestors;
+}
+
+std::vector<std::string> read_arguments(int pid) {
+  const std::string command = Files().read(proc(pid, "cmdline")).text;
+  const auto words = split(command, '\0');
+  return {words.begin(), words.end()};
+}
+
+std::vector<Ancestor> read_descendants(int pid) {
+  std::multimap<int, Ancestor> children;
+  for (const int each : Files().numbered("/proc", "")) {
+    if (const auto process = read_process(each)) children.emplace(process->parent, *process);
+  }
+  std::vector<Ancestor> found;
+  for (std::size_t next = 0; next <= found.size(); ++next) {
+    const int parent = next == 0 ? pid : found[next - 1].pid;
+    while (auto child = children.extract(parent)) found.push_back(child.mapped());
+  }
+  return found;
+}
+
+std::int64_t time_now() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+}
+
+std::int64_t time_of_start(const Ancestor& process) {
+  timespec up{};
+  ::clock_gettime(CLOCK_BOOTTIME, &up);
+  const std::int64_t ticks = parse_number<std::int64_t>(process.start_time).value_or(0);
+  return time_now() - up.tv_sec * 1000 + ticks * 1000 / ::sysconf(_SC_CLK_TCK);
+}
+
+std::string user_name(unsigned user) {
+  std::vector<char> buffer(std::size_t{1} << 14U);
+  passwd entry{};
+  passwd* found = nullptr;
+  ::getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(user);
+}
+
+std::string user_of(int pid) {
+  struct stat status {};
+  return ::stat(proc(pid, "").c_str(), &status) == 0 ? user_name(status.st_uid) : "";
+}
+
+std::optional<int> find_shortly_before(int pid, std::string_view name) {
+  constexpr int reach = 128;
+  const Files files;
+  for (int other = pid - 1; other > std::max(0, pid - reach); --other) {
+    if (files.text(proc(other, "comm")) == name) return other;
+  }
+  return std::nullopt;
+}
+
+Daemon read_daemon(const Ancestor& ancestor) {
+  const Files files;
+  Daemon daemon{ancestor, affinity_of(ancestor.pid)};
+  daemon.arguments = read_arguments(ancestor.pid);
+  daemon.environment = read_environment(ancestor.pid);
+
+  const bool same_cgroup =
+      files.text(proc(ancestor.pid, "cgroup")) == files.text("/proc/self/cgroup");
+  daemon.same_container = same_cgroup && files.link_target(proc(ancestor.pid, "ns/mnt")) ==
+                                             files.link_target("/proc/self/ns/mnt");
+  if (!same_cgroup) daemon.cpus = daemon.cpus & own_cpuset();
+  return daemon;
+}
+
+}  // namespace gpuseat

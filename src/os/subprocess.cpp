@@ -1,0 +1,220 @@
+#include "os/subprocess.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "os/command.hpp"
+
+namespace gpuseat {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Gives errno, or 0.
+int spawn(pid_t& pid, const Helpers& helpers, const std::vector<std::string>& task, int input,
+          int output) {
+  std::vector<std::string> words{"gpuseat", helper_flag};
+  words.insert(words.end(), task.begin(), task.end());
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : helpers.environment.variables())
+    variables.push_back(fmt::format("{}={}", name, value));
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  if (input >= 0) ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  // A process group of its own, so that one signal ends whatever the runtime started too.
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = ::posix_spawn(&pid, helpers.program.c_str(), &actions, &attributes,
+                                  pointers_to(words).data(), pointers_to(variables).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+/// Moves the pipe out of the way of what vendors' libraries print.
+int take_output() {
+  constexpr int out_of_the_way = 100;
+  int output = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, out_of_the_way);
+  if (output < 0) output = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  const int nowhere = ::open("/dev/null", O_WRONLY);
+  ::dup2(nowhere, STDOUT_FILENO);
+  ::dup2(nowhere, STDERR_FILENO);
+  write_all(output, "\n");  // ends a line that a preloaded library left open
+  return output;
+}
+
+/// In a file and not a pipe, so that writing it never waits for the helper. Gives errno, or 0.
+int store_input(Descriptor& file, std::string_view input) {
+  if (exceeds_file_size_limit(input.size())) return EFBIG;
+  file = Descriptor(::memfd_create("input", MFD_CLOEXEC));
+  const int error = file ? write_all(file.get(), input) : errno;
+  ::lseek(file.get(), 0, SEEK_SET);
+  return error;
+}
+
+Error not_started(const Helpers& helpers, int error) {
+  return {"helper-failed",
+          fmt::format("The helper {} can't be started: {}.", helpers.program, error_text(error)),
+          "Install the gpuseat program with its library, and check the limits on processes and "
+          "files (ulimit -u, -n)."};
+}
+
+}  // namespace
+
+void start_detached(const Helpers& helpers, const std::string& task, int socket) {
+  pid_t pid = -1;
+  if (const int error =
+          socket < 0 ? EMFILE
+                     : spawn(pid, helpers, {task, std::to_string(::getpid())}, socket, socket);
+      error != 0)
+    throw not_started(helpers, error);
+  while (::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void detach(const char* name) {
+  if (::fork() != 0) ::_exit(0);
+  ::setsid();
+  ::prctl(PR_SET_NAME, name);
+  // It ends with its job, so a `pkill gpuseat` must not take it from under one. Nor must a
+  // scheduler's warning, which goes to every process of the job.
+  for (const int number :
+       {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU})
+    std::signal(number, SIG_IGN);  // NOLINT(cert-err33-c)
+  for (const int number : Files().numbered("/proc/self/fd", "")) {
+    if (number > STDERR_FILENO) ::close(number);
+  }
+}
+
+void silence(int descriptor) { ::dup2(Descriptor(::open("/dev/null", O_RDWR)).get(), descriptor); }
+
+void serve_parent(const Task& task) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core_file{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core_file);
+  const int output = take_output();
+  const Send send = [output](const Message& message) {
+    if (write_all(output, to_line(message)) != 0) ::_exit(1);
+  };
+  try {
+    task(send);
+  } catch (const Error& error) {
+    send(Message{"error"}.carry(error.finding()));
+  } catch (...) {
+    ::_exit(1);  // a forked helper must never return into its parent's code
+  }
+  send({"done"});
+  ::_exit(0);
+}
+
+Subprocess::Subprocess(const Helpers& helpers, const std::function<int(int output)>& start)
+    : last_moment_(helpers.began + helpers.allowance - helpers.allowance / 40) {
+  std::array<int, 2> ends{-1, -1};
+  int error = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
+  output_ = Descriptor(ends[0]);
+  const Descriptor writing_end(ends[1]);
+  if (error == 0) error = start(writing_end.get());
+  if (error != 0) throw not_started(helpers, error);
+}
+
+Subprocess::Subprocess(const Helpers& helpers, const std::vector<std::string>& task,
+                       std::string_view input)
+    : Subprocess(helpers, [&](int output) {
+        Descriptor input_file;
+        if (const int error = input.empty() ? 0 : store_input(input_file, input); error != 0)
+          return error;
+        return spawn(pid_, helpers, task, input_file.get(), output);
+      }) {}
+
+Subprocess::Subprocess(const Helpers& helpers, const Task& task, Forked /*tag*/)
+    : Subprocess(helpers, [&](int output) {
+        pid_ = ::fork();
+        if (pid_ < 0) return errno;
+        // Both set the group, so that it exists whichever runs first.
+        ::setpgid(pid_, 0);
+        if (pid_ > 0) return 0;
+        ::dup2(output, STDOUT_FILENO);
+        serve_parent(task);
+      }) {}
+
+void Subprocess::stop() const { ::kill(-pid_, SIGKILL); }
+
+Subprocess::~Subprocess() {
+  stop();
+  // One that is stuck inside a driver can't die yet, and must not hold its parent up.
+  const Deadline now = Clock::now();
+  const Deadline give_up =
+      std::clamp<Deadline>(last_moment_, now + 2ms, now + (finished() ? 2s : 200ms));
+  while (::waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < give_up)
+    std::this_thread::sleep_for(20us);
+}
+
+bool Subprocess::read_some(int timeout_ms) {
+  pollfd readable{output_.get(), POLLIN, 0};
+  if (::poll(&readable, 1, timeout_ms) <= 0) return false;
+  std::array<char, 4096> buffer;  // NOLINT(*-member-init): filled by read
+  const auto count = ::read(output_.get(), buffer.data(), buffer.size());
+  if (count == 0) output_ = Descriptor();
+  if (count <= 0) return false;
+
+  const std::size_t searched = pending_.size();
+  pending_.append(buffer.data(), static_cast<std::size_t>(count));
+  for (auto end = pending_.find('\n', searched); end != std::string::npos;
+       end = pending_.find('\n')) {
+    if (auto message = from_line(std::string_view(pending_).substr(0, end))) {
+      messages_.push_back(std::move(*message));
+    }
+    pending_.erase(0, end + 1);
+  }
+  return true;
+}
+
+void Subprocess::check_exit() {
+  // Not reaped here, so that its number stays ours until the group is killed.
+  siginfo_t info{};
+  const int result = ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT);
+  if (result == 0 && info.si_pid == 0) return;
+  while (read_some(0)) {
+  }
+  if (finished()) return;
+  if (result != 0) {
+    crash_ = "an unknown cause";  // the caller ignores SIGCHLD
+  } else if (info.si_code == CLD_EXITED) {
+    crash_ = fmt::format("exit status {}", info.si_status);
+  } else {
+    crash_ = fmt::format("signal {} ({})", info.si_status, ::strsignal(info.si_status));
+  }
+}
+
+bool Subprocess::wait(Deadline deadline) {
+  while (!finished() && !crash_) {
+    // In slices, since a process that the runtime forked can keep the pipe open after a crash.
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    const auto slice = std::clamp(left, 0ms, output_ ? 50ms : 1ms);
+    if (read_some(static_cast<int>(slice.count()))) continue;
+    check_exit();
+    if (left <= 0ms) break;
+  }
+  return finished() || crash_.has_value();
+}
+
+const Message* Subprocess::find(std::string_view kind) const {
+  const auto found = std::ranges::find(messages_, kind, &Message::kind);
+  return found != messages_.end() ? &*found : nullptr;
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,158 @@
+#include "os/sysfs.hpp"
+
+#include <algorithm>
+
+#include "base/pci.hpp"
+#include "base/text.hpp"
+
+namespace gpuseat {
+namespace {
+
+/// Reads one list for each set, not one for each CPU. `read` may give nothing.
+template <typename Read>
+std::vector<CpuSet> read_sets(const CpuSet& cpus, const CpuSet& online, Read read) {
+  std::vector<CpuSet> sets;
+  CpuSet covered;
+  for (const int cpu : cpus.to_vector()) {
+    if (covered.contains(cpu)) continue;
+    CpuSet set = read(cpu);
+    if (!online.includes(set)) set = set & online;
+    if (set.empty()) break;  // this kernel or sandbox does not have the list
+    covered |= set;
+    sets.push_back(std::move(set));
+  }
+  return sets;
+}
+
+CpuSet read_slow_cpus(const Files& files, const std::vector<CpuSet>& cores) {
+  // Intel's efficiency cores have performance counters of their own. Arm's have less capacity.
+  CpuSet slow = files.cpus("/sys/devices/cpu_atom/cpus");
+  const auto capacity = [&](const CpuSet& core) {
+    return parse_number(
+               files.text(fmt::format("/sys/devices/system/cpu/cpu{}/cpu_capacity", core.first())))
+        .value_or(0);
+  };
+  // Most nodes have one kind, which two reads show.
+  if (!slow.empty() || cores.empty() || capacity(cores.front()) == capacity(cores.back()))
+    return slow;
+  std::vector<int> capacities(cores.size());
+  std::ranges::transform(cores, capacities.begin(), capacity);
+  const int largest = std::ranges::max(capacities);
+  for (std::size_t core = 0; core < cores.size(); ++core) {
+    if (is_slow_core(capacities[core], largest)) slow |= cores[core];
+  }
+  return slow;
+}
+
+void add_nics(const Files& files, const std::string& folder, NicKind kind, std::vector<Nic>& nics) {
+  for (const std::string& name : files.list(folder)) {
+    const std::string device = fmt::format("{}/{}", folder, name);
+    const std::string pci = pci_of_class_device(files, device);
+    if (pci.empty()) continue;
+    std::string state =
+        files.text(device + (kind == NicKind::rdma ? "/ports/1/state" : "/operstate"));
+    if (kind == NicKind::rdma && !state.starts_with('4') &&
+        files.text(device + "/ports/2/state").starts_with('4'))
+      state = "4";
+    // A Slingshot device's state is that of its Ethernet interface.
+    for (const std::string& port : kind == NicKind::slingshot ? files.list(pci_folder(pci) + "/net")
+                                                              : std::vector<std::string>{})
+      state = files.text(fmt::format("{}/net/{}/operstate", pci_folder(pci), port));
+    const bool up =
+        kind == NicKind::rdma ? state.empty() || state.starts_with('4') : state != "down";
+    nics.push_back({name, kind, up, files.cpus(pci_folder(pci) + "/local_cpulist"),
+                    bridges_of(files, pci), pci});
+  }
+}
+
+}  // namespace
+
+void read_numa_nodes(const Files& files, Machine& machine) {
+  machine.cpus = files.cpus("/sys/devices/system/cpu/online");
+  machine.numa_nodes.clear();
+  for (const int id : files.numbered("/sys/devices/system/node", "node")) {
+    CpuSet cpus = files.cpus(fmt::format("/sys/devices/system/node/node{}/cpulist", id));
+    if (!cpus.empty()) machine.numa_nodes.push_back({id, std::move(cpus)});
+  }
+}
+
+void read_cores(const Files& files, const CpuSet& cpus, Machine& machine) {
+  const CpuSet wanted = cpus & machine.cpus;
+
+  machine.cores = read_sets(wanted, machine.cpus, [&](int cpu) {
+    CpuSet threads =
+        files.cpus(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    threads.insert(cpu);
+    return threads;
+  });
+  machine.slow_cpus = read_slow_cpus(files, machine.cores);
+  machine.packages = read_sets(wanted, machine.cpus, [&](int cpu) {
+    return files.cpus(
+        fmt::format("/sys/devices/system/cpu/cpu{}/topology/core_siblings_list", cpu));
+  });
+  if (wanted.empty()) return;
+  const std::string caches = fmt::format("/sys/devices/system/cpu/cpu{}/cache", wanted.first());
+  const auto indices = files.numbered(caches, "index");
+  const auto l3 = std::find_if(indices.rbegin(), indices.rend(), [&](int index) {
+    return files.text(fmt::format("{}/index{}/level", caches, index)) == "3";
+  });
+  if (l3 == indices.rend()) return;
+  machine.l3_caches = read_sets(wanted, machine.cpus, [&](int cpu) {
+    return files.cpus(
+        fmt::format("/sys/devices/system/cpu/cpu{}/cache/index{}/shared_cpu_list", cpu, *l3));
+  });
+}
+
+std::vector<Nic> read_nics(const Files& files) {
+  std::vector<Nic> nics;
+  add_nics(files, "/sys/class/cxi", NicKind::slingshot, nics);
+  add_nics(files, "/sys/class/infiniband", NicKind::rdma, nics);
+  if (nics.empty()) add_nics(files, "/sys/class/net", NicKind::ethernet, nics);
+  return nics;
+}
+
+std::string bridges_of(const Files& files, const std::string& pci) {
+  const std::string target = files.link_target(pci_folder(pci));
+  const auto start = target.find("/pci");
+  const auto end = target.rfind('/');
+  return start < end ? target.substr(start + 1, end - start - 1) : "";
+}
+
+std::string pci_of_class_device(const Files& files, const std::string& folder) {
+  const std::string path = real_path(files.root() + folder + "/device");
+  const auto steps = split(path, '/');
+  // A virtio device sits one step below its PCI function.
+  for (std::size_t up = 1; up <= std::min<std::size_t>(2, steps.size()); ++up) {
+    const auto step = steps[steps.size() - up];
+    if (!step.starts_with("virtio")) return normal_pci_address(step);
+  }
+  return {};
+}
+
+unsigned read_hex(const Files& files, const std::string& path) {
+  return parse_number<unsigned>(files.text(path), 16).value_or(0);
+}
+
+void read_locality(const Files& files, const Machine& machine, Device& gpu) {
+  if (gpu.pci.empty()) return;
+  const std::string folder = pci_folder(gpu.pci);
+  gpu.bridges = bridges_of(files, gpu.pci);
+  gpu.near_cpus = files.cpus(folder + "/local_cpulist");
+  if (!gpu.near_cpus.empty()) return;
+  const auto id = parse_number(files.text(folder + "/numa_node")).value_or(-1);
+  const auto node = std::ranges::find(machine.numa_nodes, id, &NumaNode::id);
+  gpu.near_cpus = node != machine.numa_nodes.end() ? node->cpus : machine.cpus;
+}
+
+bool is_off_the_bus(const Files& files, const std::string& pci) {
+  // Its registers then read as all ones. So do those of a GPU that sleeps, which must not be woken.
+  return files.text(pci_folder(pci) + "/power/runtime_status") != "suspended" &&
+         files.text(pci_folder(pci) + "/current_link_width") == "63";
+}
+
+std::string driver_of(const Files& files, const std::string& pci) {
+  const std::string target = files.link_target(pci_folder(pci) + "/driver");
+  return target.substr(target.rfind('/') + 1);
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,76 @@
+#include "placement/plan_report.hpp"
+
+#include "base/cpu_text.hpp"
+#include "base/table.hpp"
+#include "model/json.hpp"
+#include "vendor/rules/traits.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string cores_text(const Plan& plan) {
+  const std::string unused =
+      plan.unused_cores == 0
+          ? "no core stays unused"
+          : fmt::format("{} {} unused",
+                        counted(static_cast<std::size_t>(plan.unused_cores), "core"),
+                        plan.unused_cores == 1 ? "stays" : "stay");
+  return plan.cores == Cores::near
+             ? fmt::format("Each rank has only cores near its GPUs; {}.", unused)
+             : fmt::format(
+                   "The ranks share the whole pool evenly, with as many cores near their GPUs as "
+                   "can be; {}.",
+                   unused);
+}
+
+}  // namespace
+
+std::string plan_text(const Survey& survey, const Plan& plan, const Settings& settings,
+                      const Terminal& terminal) {
+  // A rank that has no GPU gets a mask even where the others get none.
+  const auto& first = std::ranges::max_element(plan.seats, {}, [](const Seat& seat) {
+                        return seat.gpus.size();
+                      })->env;
+  const auto masks = mask_variables();
+  const auto mask = std::ranges::find_if(
+      masks, [&](const char* name) { return first.contains(name) && first.at(name); });
+  const bool one_each =
+      std::ranges::all_of(plan.seats, [](const Seat& seat) { return seat.gpus.size() <= 1; });
+  const bool masked = mask != masks.end();
+  Table table({{"Rank", true},
+               {"GPU (smi)"},
+               {"PCI"},
+               {"CPUs"},
+               {"NUMA"},
+               {"NIC"},
+               {masked ? *mask : "GPUSEAT_DEVICE"}},
+              1);
+  for (const Seat& seat : plan.seats) {
+    // The picture has the addresses of a rank's several GPUs.
+    table.add({std::to_string(seat.local_rank), join(seat.gpus, ",", smi_label),
+               one_each && !seat.gpus.empty() ? place_text(seat.gpus.front()) : "",
+               seat.cpus.to_string(), ranges_text(seat.numa), join(seat.nics, ","),
+               masked ? seat.env.at(*mask).value_or("") : std::to_string(seat.device)});
+  }
+  const std::string title = fmt::format(
+      "{} on {} of {}", counted(plan.seats.size(), "rank"),
+      counted(survey.view().grant.size(), fmt::format("{} GPU", title_of(survey.vendor))),
+      survey.machine.host.empty() ? survey.machine.file : survey.machine.host);
+  const Choices choices = choices_to_report(settings);
+  return terminal.paragraph(title) +
+         (choices.empty() ? "" : terminal.paragraph("Settings: " + choices_text(choices))) + "\n" +
+         table.text(terminal) + "\n" + node_picture(survey, plan, terminal) + "\n" +
+         terminal.paragraph(cores_text(plan)) + findings_text(plan.findings, terminal);
+}
+
+std::string plan_document(const Survey& survey, const Plan& plan, const Settings& settings) {
+  Json body{{"host", json_of(survey.machine.host)}, {"vendor", name_of(survey.vendor)}};
+  body["settings"] = Json::array();
+  for (const Choice& choice : choices_to_report(settings))
+    body["settings"].push_back(
+        {{"name", choice.flag.substr(2)}, {"value", choice.value}, {"source", source_of(choice)}});
+  body.update(json_of(plan));
+  return document(body, plan.findings);
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,16 @@
+// These functions format the output of `gpuseat plan`.
+#pragma once
+
+#include "base/terminal.hpp"
+#include "settings/settings.hpp"
+
+namespace gpuseat {
+
+std::string plan_text(const Survey& survey, const Plan& plan, const Settings& settings,
+                      const Terminal& terminal);
+std::string plan_document(const Survey& survey, const Plan& plan, const Settings& settings);
+
+/// A box for each NUMA node, with its cores, its GPUs and the ranks on them.
+std::string node_picture(const Survey& survey, const Plan& plan, const Terminal& terminal);
+
+}  // namespace gpuseat

@@ -1,0 +1,27 @@
+#include "record/observe.hpp"
+
+#include <cerrno>
+
+#include "os/affinity.hpp"
+#include "os/process.hpp"
+
+namespace gpuseat {
+
+Record observe(const Survey& survey, Identity self, const std::vector<std::string>& patterns) {
+  self.process.cpus = affinity_of(0);
+  if (self.process.ancestors.empty()) self.process.ancestors = read_ancestors(self.process.pid);
+  Record record = make_record(survey, self, patterns);
+  record.program = program_invocation_short_name;
+  const MemoryPolicy memory = memory_policy();
+  record.memory_policy = memory.text();
+  record.cpuless_memory = memory.confines() && !is_cpu_memory(survey.machine, memory.nodes);
+  record.time = time_now();
+  return record;
+}
+
+Request before_writing(Request request) {
+  request.helpers = request.helpers.until(75);
+  return request;
+}
+
+}  // namespace gpuseat

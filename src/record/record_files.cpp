@@ -1,0 +1,53 @@
+#include "record/record_files.hpp"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+
+#include "os/timed_files.hpp"
+
+namespace gpuseat {
+namespace {
+
+std::string file_name_of(const Record& record) {
+  const auto part = [](std::string text) {
+    constexpr std::size_t longest = 48;
+    std::ranges::replace_if(
+        text, [](unsigned char byte) { return byte > 'z' || std::isalnum(byte) == 0; }, '_');
+    return text.empty() ? "" : text.substr(0, longest) + ".";
+  };
+  // Job ids and pids repeat across clusters and containers, and no lock is taken.
+  std::uint32_t salt = 0;
+  if (::getrandom(&salt, sizeof salt, GRND_NONBLOCK) < 0)
+    salt = static_cast<std::uint32_t>(::getpid());
+  return fmt::format("{}{}{}rank{}.{}-{:08x}.json", part(record.job), part(record.step),
+                     part(record.host), record.rank.value_or(record.local_rank.value_or(0)),
+                     record.time.value_or(0), salt);
+}
+
+}  // namespace
+
+std::string save_record(const Helpers& helpers, const std::string& folder, const Record& record) {
+  std::string path =
+      is_stream(folder) ? folder : fmt::format("{}/{}", folder, file_name_of(record));
+  const int error =
+      is_stream(folder)
+          ? write_all(folder == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO, record_line(record))
+          : write_in_time(helpers, path, record_text(record));
+  if (error == 0) return path;
+  throw Error("record-failed",
+              fmt::format("No record can be written in {}: {}.", shell_word(folder),
+                          error == ETIMEDOUT ? "it gave no answer within the deadline of " +
+                                                   helpers.allowance_text()
+                                             : error_text(error)),
+              "Name a folder that has room, and that every node can write to.");
+}
+
+bool is_stream(std::string_view folder) {
+  return folder == "-" || folder == "/dev/stdout" || folder == "/dev/stderr";
+}
+
+}  // namespace gpuseat

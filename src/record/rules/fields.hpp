@@ -1,0 +1,58 @@
+// A record's fields. Every later release reads this format: add keys, and never change one.
+#pragma once
+
+#include "model/fields.hpp"
+#include "record/rules/record.hpp"
+
+namespace gpuseat {
+
+void fields(Of<Measurement> /*tag*/, auto field) {
+  field("test", &Measurement::test);
+  field("gpus", &Measurement::gpus);
+  field("bytes", &Measurement::bytes);
+  field("gb_per_s", &Measurement::gb_per_s);
+  field("verified", &Measurement::verified);
+  field("link_limit_gb_per_s", &Measurement::link_limit_gb_per_s);
+  field("link", &Measurement::link);
+  field("gflops", &Measurement::gflops);
+  field("peak_gflops", &Measurement::peak_gflops);
+}
+
+void fields(Of<CardHealth> /*tag*/, auto field) {
+  field("id", &CardHealth::id);
+  fields(Of<Condition>(), field);
+}
+
+void fields(Of<Record> /*tag*/, auto field) {
+  field("job", &Record::job);
+  field("step", &Record::step);
+  field("launch", &Record::launch);
+  field("launcher", &Record::launcher);
+  field("rank", &Record::rank);
+  field("size", &Record::size);
+  field("local_rank", &Record::local_rank);
+  field("local_size", &Record::local_size);
+  field("host", &Record::host);
+  field("pid", &Record::pid);
+  field("program", &Record::program);
+  field("time", &Record::time);
+  field("seated", &Record::seated);
+  field("gpus", &Record::gpus);
+  field("visible", &Record::visible);
+  field("granted", &Record::granted);
+  field("barred", &Record::barred);
+  field("stray", &Record::stray);
+  field("driver_version", &Record::driver_version);
+  field("cpus", &Record::cpus);
+  field("cores", &Record::cores);
+  field("numa", &Record::numa);
+  field("memory_policy", &Record::memory_policy);
+  field("cpuless_memory", &Record::cpuless_memory);
+  field("env", &Record::env);
+  field("results", &Record::results);
+  field("health", &Record::health);
+  field("failed", &Record::failed);
+  field("findings", &Record::findings);
+}
+
+}  // namespace gpuseat
