@@ -84,7 +84,8 @@ int ncclCommInitRank(Communicator** comm, int ranks, Id id, int rank) {
   static Communicator only{id.data(), rank, ranks};
   *comm = &only;
   while (standin::settings()["nccl_stall"] == std::to_string(rank)) ::pause();
-  return 0;
+  constexpr int system_error = 2;  // This is NCCL's ncclSystemError.
+  return standin::settings()["nccl_fail"] == std::to_string(rank) ? system_error : 0;
 }
 
 int ncclAllReduce(const void* in, void* out, std::size_t count, int type, int operation,
