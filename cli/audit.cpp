@@ -61,7 +61,7 @@ class AuditJobs : public Command {
                 "gpuseat audit seats\ngpuseat audit seats --html seats.html\ngpuseat audit "
                 "slurm-4711.out --baseline last-week\nsbatch --exclude=$(gpuseat audit --bad-nodes "
                 "seats) job.sh\ngpuseat audit --live",
-            .settings = {Group::deadline},
+            .settings = {{Group::deadline}},
             .operands = "DIR|FILE|-... | --live",
             .most_operands = std::numeric_limits<std::size_t>::max()};
   }

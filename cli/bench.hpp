@@ -6,10 +6,13 @@
 
 namespace gpuseat::cli {
 
+/// The benchmarks and `check` take a seat as `run` does, and always read the serial numbers.
+inline const CommandSettings bench_settings{
+    {Group::plan, Group::rank, Group::record, Group::env, Group::look, Group::deadline},
+    {{"--serials", "yes"}}};
+
 class Bench : public Command {
  protected:
-  /// Those of run, but for --machine.
-  static Groups settings_groups();
   /// `flags`, and --timeout.
   Flags with_timeout(Flags flags);
   /// Takes the seat and records it. `survey` becomes the node as this rank then sees it.

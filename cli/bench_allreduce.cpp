@@ -37,7 +37,7 @@ Usage Allreduce::usage() const {
           "Measure and verify an NCCL or RCCL all-reduce across the job, with nccl-tests' flags",
           "mpiexec -n 8 gpuseat bench allreduce -b 8 -e 1G -f 2\nsrun --mpi=pmix gpuseat bench "
           "allreduce -b 1G -e 1G -d bfloat16 -J out.json",
-          settings_groups()};
+          bench_settings};
 }
 
 Flags Allreduce::flags() {

@@ -20,12 +20,12 @@ class BenchCopies : public Bench {
   [[nodiscard]] Usage usage() const override {
     if (peers_)
       return {"bench peer", "Measure and verify copies between each pair of visible GPUs",
-              "gpuseat bench peer\ngpuseat bench peer --size 1G --json", settings_groups()};
+              "gpuseat bench peer\ngpuseat bench peer --size 1G --json", bench_settings};
     return {"bench copy",
             "Measure and verify copies to, from and within each GPU of this rank's seat",
             "gpuseat bench copy\ngpuseat bench copy --sweep\nsrun gpuseat bench copy --record "
             "seats && gpuseat audit seats",
-            settings_groups()};
+            bench_settings};
   }
   Flags flags() override {
     if (peers_) return with_timeout({size_flag("--size", "Of each copy (default 256M)", size_)});

@@ -21,7 +21,7 @@ class CheckGpus : public Bench {
             .examples =
                 "gpuseat check\ngpuseat check --seconds 600\nsrun gpuseat check seats && gpuseat "
                 "audit seats",
-            .settings = settings_groups(),
+            .settings = bench_settings,
             .operands = "[DIR|-]",
             .most_operands = 1,
             .without = {"--record"}};

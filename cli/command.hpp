@@ -3,11 +3,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/non_copyable.hpp"
 #include "cli/console.hpp"
 #include "discovery/request.hpp"
 #include "model/catalogue.hpp"
@@ -32,17 +34,22 @@ struct Call {
   Words words;  ///< as they were typed
   bool json = false;
   Words operands{};
-  Words program{};    ///< what to exec
-  Choices choices{};  ///< the flags that are settings
-  Groups groups{};    ///< the settings that the command takes
+  Words program{};             ///< what to exec
+  Choices choices{};           ///< the flags that are settings
+  CommandSettings settings{};  ///< the settings that the command takes
   /// The Slurm plugin has started this process, to work out the seat of its parent.
   bool for_parent = false;
 
+  /// Returns the value that the command line gives a setting, or an empty string.
+  [[nodiscard]] std::string_view flag_value(std::string_view flag) const {
+    const auto last = std::ranges::find(choices.rbegin(), choices.rend(), flag, &Choice::flag);
+    return last != choices.rend() ? trim(last->value) : "";
+  }
   [[nodiscard]] int rank_pid() const { return for_parent ? ::getppid() : ::getpid(); }
 
   /// Resolves the settings, and starts the deadline.
   [[nodiscard]] Request request() const {
-    return make_request(caller, choices, groups, Language::command);
+    return make_request(caller, choices, settings, Language::command);
   }
 };
 
@@ -56,8 +63,8 @@ struct Usage {
   std::string name;  ///< one word, or two as in "bench copy"
   std::string summary;
   std::string examples;
-  Groups settings{};       ///< each has a flag, besides the command's own
-  std::string operands{};  ///< as the usage line shows them
+  CommandSettings settings{};  ///< each has a flag, besides the command's own
+  std::string operands{};      ///< as the usage line shows them
   std::size_t most_operands = 0;
   Execs execs = Execs::never;
   std::vector<std::string_view> without{};  ///< flags of those groups that it does not take
@@ -79,13 +86,8 @@ inline int exit_status_of(const Finding& finding) {
                                                                         : exit_status::finding;
 }
 
-class Command {
+class Command : NonCopyable {
  public:
-  Command() = default;
-  Command(const Command&) = delete;
-  Command& operator=(const Command&) = delete;
-  Command(Command&&) = delete;
-  Command& operator=(Command&&) = delete;
   virtual ~Command() = default;
 
   [[nodiscard]] virtual Usage usage() const = 0;

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "base/non_copyable.hpp"
 #include "base/text.hpp"
 #include "os/files.hpp"
 
@@ -26,17 +27,13 @@ Terminal terminal_of(int descriptor, const Environment& environment) {
 }
 
 /// Puts the action back afterwards, since a program that is exec'ed would inherit it.
-class IgnoredSignal {
+class IgnoredSignal : NonCopyable {
  public:
   explicit IgnoredSignal(int number) : number_(number) {
     struct sigaction ignore {};
     ignore.sa_handler = SIG_IGN;
     ::sigaction(number_, &ignore, &before_);
   }
-  IgnoredSignal(const IgnoredSignal&) = delete;
-  IgnoredSignal& operator=(const IgnoredSignal&) = delete;
-  IgnoredSignal(IgnoredSignal&&) = delete;
-  IgnoredSignal& operator=(IgnoredSignal&&) = delete;
   ~IgnoredSignal() { ::sigaction(number_, &before_, nullptr); }
 
  private:

@@ -11,7 +11,7 @@ class CountGpus : public Command {
     return {"count", "Print how many GPUs this process can use",
             "gpuseat count\ngpuseat count --require 4 --runtime-version 13.0 || exit\ngpuseat "
             "count --runtime sycl",
-            look_groups};
+            inspect_settings};
   }
   Flags flags() override {
     return Flags{
@@ -25,8 +25,7 @@ class CountGpus : public Command {
   }
 
   int run(const Call& call) override {
-    Request request = call.request();
-    apply_flags(request.settings);
+    const Request request = request_for(call);
     Survey survey = take_survey(request, Purpose::count);
     if (all_) add_evidence(survey, request);
     Count count = all_ ? count_present(survey) : count_usable(survey, runtime_ == Runtime::sycl);
@@ -44,20 +43,22 @@ class CountGpus : public Command {
   }
 
  private:
-  void apply_flags(Settings& settings) {
+  /// Resolves the settings, including those that --require and --runtime imply.
+  Request request_for(Call call) {
     if (version_ && !required_) required_ = 1;
-    if (required_ && (all_ || (settings.ask == Ask::never && settings.given("--ask")))) {
+    if (required_ && (all_ || call.flag_value("--ask") == "never")) {
       throw usage_error("--require asks the real runtime what this process can use.",
                         "Leave out --all and --ask never.");
     }
-    if (required_) insist_on_asking(settings);
+    if (required_) call.choices.push_back({"--ask", "always"});
     for (const Vendor vendor : vendors) {
       if (runtime_ != runtime_of(vendor)) continue;
-      if (settings.given("--vendor") && settings.vendor != vendor) {
+      if (named<Vendor>(call.flag_value("--vendor")).value_or(vendor) != vendor) {
         throw usage_error("--runtime and --vendor name different GPUs.", "Give one of the two.");
       }
-      settings.vendor = vendor;
+      call.choices.push_back({"--vendor", name_of(vendor)});
     }
+    return call.request();
   }
 
   bool all_ = false;

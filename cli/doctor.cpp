@@ -18,7 +18,8 @@ class Doctor : public Command {
             .examples =
                 "gpuseat doctor\ngpuseat doctor python\nsrun gpuseat doctor ./app\n"
                 "gpuseat doctor --report python > ticket.txt\ngpuseat doctor --explain cuda:802",
-            .settings = look_groups,
+            // A default that spares jobs from starting the runtime must not apply to doctor.
+            .settings = {inspect_settings.groups, {{"--ask", "always", Origin::variable}}},
             .operands = "[--] [PROGRAM]",
             // A pasted command line may have the program's arguments too.
             .most_operands = std::numeric_limits<std::size_t>::max()};
@@ -33,11 +34,10 @@ class Doctor : public Command {
 
   int run(const Call& call) override {
     if (!code_.empty()) return explain(call);
-    Request request = call.request();
-    // A default that spares jobs the question must not keep doctor from asking it.
-    Settings& settings = request.settings;
-    if (settings.machine.empty() && (settings.ask == Ask::automatic || !settings.given("--ask")))
-      settings.ask = Ask::always;
+    Call asking = call;
+    if (call.flag_value("--ask") == "auto")
+      std::erase_if(asking.choices, [](const Choice& each) { return each.flag == "--ask"; });
+    const Request request = asking.request();
     call.console.progress("Asking the drivers...");
     Survey survey = take_survey(request, Purpose::examination);
     add_conditions(survey, request);

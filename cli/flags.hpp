@@ -7,9 +7,6 @@
 
 namespace gpuseat::cli {
 
-/// For the commands that only look at a node.
-inline const Groups look_groups{Group::machine, Group::look, Group::deadline};
-
 Flag switch_flag(const std::string& names, std::string help, bool& target);
 Flag text_flag(const std::string& names, std::string value, std::string help, std::string& target);
 Flag number_flag(const std::string& names, std::string help, std::optional<int>& target);

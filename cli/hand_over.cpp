@@ -1,7 +1,5 @@
 #include "cli/hand_over.hpp"
 
-#include <sys/syscall.h>
-
 #include "os/affinity.hpp"
 #include "os/process.hpp"
 
@@ -18,10 +16,9 @@ int hand_seat_to_parent(const Call& call) {
     if (!now.has(name)) entries.push_back("unset " + name);
   }
   entries.push_back("cpus " + join(affinity_of(0).to_vector(), " "));
-  if (int mode = 0; ::syscall(SYS_get_mempolicy, &mode, nullptr, 0, nullptr, 0) == 0 &&
-                    memory_policy().confines())
+  if (const MemoryPolicy memory = memory_policy(); memory.confines())
     entries.push_back(
-        fmt::format("memory {} {}", mode, join(memory_policy().nodes.to_vector(), " ")));
+        fmt::format("memory {} {}", memory.kernel_mode, join(memory.nodes.to_vector(), " ")));
   entries.emplace_back("end");
   constexpr int answer_descriptor = 3;
   return write_all(answer_descriptor, join(entries, std::string(1, '\0'))) == 0

@@ -56,7 +56,7 @@ std::string help_of(Command& command, Terminal terminal) {
     text += entry(std::string(trim(join(split(flag.names, ','), ", ") + " " + flag.value)),
                   flag.help, 28, terminal);
   }
-  if (std::ranges::count(usage.settings, Group::plan) > 0) {
+  if (std::ranges::count(usage.settings.groups, Group::plan) > 0) {
     text +=
         "\n" +
         terminal.paragraph(

@@ -6,7 +6,6 @@
 
 #include "cli/exec.hpp"
 #include "os/command.hpp"
-#include "seat/apply_seat.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -14,8 +13,8 @@ namespace {
 class LeaseGpus : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
-    Groups groups = lease_groups;
-    groups.push_back(Group::time_limit);
+    CommandSettings settings = lease_settings;
+    settings.groups.push_back(Group::time_limit);
     return {
         .name = "lease",
         .summary = "Wait for free GPUs on a shared machine, then become the program, or a shell",
@@ -24,10 +23,10 @@ class LeaseGpus : public Command {
             "./infer\n"
             "gpuseat lease --time 2h --note 'debugging'\nseq 40 | xargs -P 40 -n 1 gpuseat lease "
             "python sweep.py --seed",
-        .settings = groups,
+        .settings = settings,
         .operands = "[--] [PROGRAM [ARGUMENTS]]",
         .execs = Execs::first_word,
-        .without = not_for_leases};
+        .without = settings.ignored};
   }
 
   int run(const Call& given) override {
@@ -42,7 +41,7 @@ class LeaseGpus : public Command {
       return exec_program(call);
     JobLease lease(request, Purpose::exported_seat, name_for_others(call.program));
     wait_for(lease, call.console);
-    const Seat seat = apply_seat(lease.decide(), lease.settings());
+    const Seat seat = lease.take_seat();
     for (const Finding& finding : seat.findings) {
       if (finding.severity != Severity::note || code_named(finding.code).always_told)
         call.console.tell(finding);

@@ -11,7 +11,7 @@ class List : public Command {
     return {"list", "Show each GPU with its numbers, identity and neighbours (the default)",
             "gpuseat list\nCUDA_VISIBLE_DEVICES=2,5 gpuseat list --machine "
             "example:eight-gpu\ngpuseat list --ask always --json",
-            look_groups};
+            inspect_settings};
   }
 
   int run(const Call& call) override {

@@ -17,7 +17,7 @@ Flags bound_flags(Command& command, Choices& choices, bool& json, bool& help) {
   const Usage usage = command.usage();
   Flags flags = command.flags();
   for (const Setting& setting : settings_table()) {
-    if (std::ranges::count(usage.settings, setting.group) > 0 &&
+    if (std::ranges::count(usage.settings.groups, setting.group) > 0 &&
         std::ranges::count(usage.without, setting.flag) == 0)
       flags.push_back(setting_flag(setting, choices));
   }
@@ -68,7 +68,7 @@ bool parse(Command& command, Words words, Call& call) {
   bool help = false;
   const Flags flags = bound_flags(command, call.choices, call.json, help);
   const GetoptTable table(flags, usage.execs == Execs::first_word);
-  call.groups = usage.settings;
+  call.settings = usage.settings;
   words.insert(words.begin(), "gpuseat");
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());

@@ -1,7 +1,7 @@
 #include "cli/flags.hpp"
 #include "launcher/srun_flags.hpp"
 #include "placement/plan_report.hpp"
-#include "seat/find_seats.hpp"
+#include "seat/seating.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -9,13 +9,13 @@ namespace {
 class PlanSeats : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
-    Groups groups = plan_groups;
-    groups.push_back(Group::mps);
+    CommandSettings settings = plan_settings;
+    settings.groups.push_back(Group::mps);
     return {"plan", "Show the seats of N ranks on one node, and change nothing",
             "gpuseat plan -n 4 --machine example:eight-gpu\ngpuseat plan -n 8 --cpus 1-63 "
             "--no-share\ngpuseat plan -n 2 --machine node.xml --json\nsrun $(gpuseat plan -n 4 "
             "--machine node.xml --srun) ./app",
-            groups};
+            settings};
   }
   Flags flags() override {
     return Flags{

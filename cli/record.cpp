@@ -5,7 +5,7 @@
 #include "os/process.hpp"
 #include "record/observe.hpp"
 #include "record/record_files.hpp"
-#include "seat/find_seats.hpp"
+#include "seat/seating.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -18,7 +18,7 @@ class RecordRank : public Command {
         .summary = "Write down what this rank has, and change nothing",
         .examples =
             "srun gpuseat record seats\nmpiexec -n 8 gpuseat record seats --env 'NCCL_*' -- ./app",
-        .settings = record_groups,
+        .settings = record_settings,
         .operands = "DIR [-- PROGRAM [ARGUMENTS]]",
         .most_operands = 1,
         .execs = Execs::after_dashes};
@@ -45,7 +45,7 @@ class RecordRank : public Command {
 
  private:
   static Request request_with_folder(Call call) {
-    call.groups.push_back(Group::record);
+    call.settings.groups.push_back(Group::record);
     if (!call.operands.empty() && !call.operands.front().empty())
       call.choices.push_back({"--record", call.operands.front()});
     Request request = call.request();

@@ -15,8 +15,8 @@ class Run : public Command {
             .examples =
                 "srun gpuseat run ./app\nmpiexec -n 4 gpuseat run --verbose ./app --input data\n"
                 "torchrun --nproc-per-node 8 --no-python gpuseat run python train.py",
-            .settings = {Group::plan, Group::rank, Group::run, Group::mps, Group::record,
-                         Group::env, Group::machine, Group::look, Group::deadline},
+            .settings = {{Group::plan, Group::rank, Group::run, Group::mps, Group::record,
+                          Group::env, Group::machine, Group::look, Group::deadline}},
             .operands = "[--] PROGRAM [ARGUMENTS]",
             .execs = Execs::first_word};
   }
@@ -32,14 +32,14 @@ class Run : public Command {
       throw usage_error(
           fmt::format("{} is no flag.", excerpt(call.program.front())),
           "Give --gpuseat the flags of gpuseat run, such as --gpuseat=--mps, or off.");
-    Request request = call.request();
+    const Request request = call.request();
     const bool records = !request.settings.record.empty();
-    request.settings.serials = records;
+
     const SeatedRank seated =
         seat_this_rank(call, records ? before_writing(request) : request, GpuNeed::as_settings_say,
                        verbose_ ? Verbosity::verbose : Verbosity::quiet);
     if (!records) return exec_program(call);
-    Record record = observe_seated(seated, request.settings);
+    Record record = observe_seated(seated);
     record.program = program_name(call);
     tell_caveats(call, record, seated.seat.findings);
     try_to_write(call, request, record);

@@ -14,7 +14,7 @@ class Snapshot : public Command {
             "Write this node as a machine file, to plan for or to attach to a bug report",
             "gpuseat snapshot > node.xml\nsrun -N1 -n1 --gres=gpu:8 gpuseat snapshot > "
             "node.xml\ngpuseat plan -n 8 --machine node.xml",
-            look_groups};
+            inspect_settings};
   }
 
   int run(const Call& call) override {

@@ -8,11 +8,10 @@ namespace {
 class Topo : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
-    return {"topo",
-            "Show how the GPUs are linked to each other, and to NUMA nodes and NICs",
+    return {"topo", "Show how the GPUs are linked to each other, and to NUMA nodes and NICs",
             "gpuseat topo\ngpuseat topo --machine example:crossed\ngpuseat topo --machine node.xml "
             "--json",
-            {Group::machine, Group::sites_machine, Group::look, Group::deadline}};
+            topo_settings};
   }
 
   int run(const Call& call) override {

@@ -19,7 +19,7 @@ class Who : public Command {
     return {"who",
             "Show each GPU's free memory and its users, leased or not, and the queue",
             "gpuseat who\ngpuseat who --watch\ngpuseat who --json",
-            {Group::look, Group::deadline}};
+            {{Group::look, Group::deadline}}};
   }
 
   Flags flags() override {

@@ -184,8 +184,7 @@ gpuseat_status gpuseat_options_set(gpuseat_options* options, const char* name, c
       throw usage_error(fmt::format("There is no option called {}.", excerpt(name)),
                         fmt::format("Use one of: {}.", join(names, ", ")));
     }
-    Settings trial;
-    setting->apply(trial, setting->identifier(), &pointee(value, "value"));
+    setting->validate(setting->identifier(), &pointee(value, "value"));
     pointee(options, "options").choices.push_back({std::string(setting->flag), value});
   });
 }

@@ -3,75 +3,43 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "api/caller.hpp"
 #include "discovery/rules/count.hpp"
 #include "discovery/rules/diagnosis.hpp"
+#include "lease/lease.hpp"
 #include "model/links.hpp"
+#include "os/affinity.hpp"
 #include "placement/details.hpp"
 #include "record/observe.hpp"
 #include "record/record_files.hpp"
-#include "seat/apply_seat.hpp"
-#include "seat/find_seats.hpp"
 
 namespace gpuseat::api {
 namespace {
 
-/// The seat that this process took. The mutex guards these fields, and binding.
-struct TakenSeat {
-  std::mutex mutex;
-  std::optional<Seat> seat;
-  /// A second binding must divide what the process inherited, and not what the first left it.
-  CpuSet before_binding;
-  CpuSet after_binding;
-};
+/// `taken_seat` is the seat that take_seat() returned last. lock_process_state() guards it.
+std::optional<Seat> taken_seat;
 
-TakenSeat& taken() {
-  static TakenSeat instance;
-  return instance;
+/// A default from the site's file or from a variable must not bind a program that did not ask.
+constexpr CommandDefault bind_only_on_request{"--bind", "none", Origin::variable};
+
+/// `unknown_launcher` stands for a launcher that gives no local rank, and whose CPUs are unknown.
+const Launcher unknown_launcher{.name = "its launcher"};
+
+Request request_of(const Given& given, CommandSettings settings = inspect_settings) {
+  settings.groups.push_back(Group::library);
+  return make_request(this_caller(), given.choices, settings, given.language);
 }
 
-Request request_of(const Given& given,
-                   Groups groups = {Group::machine, Group::look, Group::deadline}) {
-  groups.push_back(Group::library);
-  return make_request(this_caller(), given.choices, groups, given.language);
-}
-
-Request seat_request(const Given& given) {
-  Request request = request_of(given, seat_groups);
-  Settings& settings = request.settings;
-  // No default may bind a program that did not ask for it.
-  if (!settings.given("--bind")) settings.bind = Bind::none;
-  // C's first calls give only an ordinal, so C has no serials unless it asks.
-  if (!settings.origin_of("--serials"))
-    settings.serials = given.language == Language::cpp || given.language == Language::python;
-  return request;
-}
-
-Identity identify_caller(const Request& request, bool numbered_later) {
-  const std::lock_guard lock(taken().mutex);
-  auto [self, fault] =
-      identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);
-  if (fault && (!numbered_later || fault->code != "local-rank-unknown")) throw Error(*fault);
-  // Some launcher started it, so the CPUs that its ranks may divide are unknown.
-  static const Launcher unknown{.name = "its launcher"};
-  if (fault) self.rank.launcher = &unknown;
-  if (request.settings.bind != Bind::none && self.process.cpus == taken().after_binding)
-    self.process.cpus = taken().before_binding;
-  return self;
-}
-
-Record observe_caller(Request request, const std::optional<Numbers>& numbers) {
-  std::unique_lock lock(taken().mutex);
-  const std::optional<Seat> seat = taken().seat;
+Record observe_caller(const Request& request, const std::optional<Numbers>& numbers) {
+  auto lock = lock_process_state();
+  const std::optional<Seat> seat = taken_seat;
   lock.unlock();
-  Settings& settings = request.settings;
-  if (numbers || seat) {
-    settings.local_rank = numbers ? numbers->local_rank : seat->local_rank;
-    settings.local_size = numbers ? numbers->local_size : seat->local_size;
-  }
-  const Identity self = identify(request.environment(), ::getpid(), settings);
+  const Settings& settings = request.settings;
+  std::optional<LocalNumbers> local;
+  if (seat) local = {seat->local_rank, seat->local_size};
+  if (numbers) local = {numbers->local_rank, numbers->local_size};
+  const Identity self = identify(request.environment(), ::getpid(), settings, local);
   const Survey survey = take_survey(request, Purpose::record);
   Record record = observe(survey, self, settings.env);
   if (seat) {
@@ -98,8 +66,7 @@ Discovery discover(const Given& given) {
 }
 
 Wiring topo(const Given& given) {
-  const Groups groups{Group::machine, Group::sites_machine, Group::look, Group::deadline};
-  return wiring_of(take_survey(request_of(given, groups), Purpose::examination));
+  return wiring_of(take_survey(request_of(given, topo_settings), Purpose::examination));
 }
 
 std::optional<double> link_between(int ordinal, int peer, const Given& given) {
@@ -136,9 +103,9 @@ int require_gpus(int wanted, int runtime_version, const Given& given) {
     throw usage_error(fmt::format("{} is not a runtime version.", runtime_version),
                       "Pass CUDART_VERSION, such as 13000, or HIP_VERSION.");
   }
-  Request request = request_of(given);
-  insist_on_asking(request.settings);
-  const Survey survey = take_survey(request, Purpose::count);
+  Given asking = given;
+  asking.choices.push_back({"--ask", "always"});
+  const Survey survey = take_survey(request_of(asking), Purpose::count);
   Count count = count_usable(survey, false);
   require(count, survey, wanted,
           runtime_version > 0 ? std::optional(runtime_version) : std::nullopt);
@@ -159,49 +126,59 @@ void check_order(const Given& given) {
 }
 
 Plan plan(int ranks, const Given& given) {
-  return plan_node(request_of(given, plan_groups), ranks).plan;
+  return plan_node(request_of(given, plan_settings), ranks).second;
 }
 
 Seat take_seat(const Given& given) {
-  SeatInProgress seat(given, false);
-  return seat.take(seat.launchers_peers());
+  Seating seating = begin_seat(given, false);
+  return finish_seat(seating,
+                     peers_from_launcher(seating.survey, seating.self, seating.request.settings));
+}
+
+Lease lease(const Given& given, const std::function<bool()>& interrupted) {
+  const CommandSettings settings{
+      lease_settings.groups, {bind_only_on_request}, lease_settings.ignored};
+  const auto job = std::make_shared<JobLease>(
+      make_request(this_caller(), given.choices, settings, given.language), Purpose::selected_seat,
+      program_invocation_short_name);
+  while (!job->wait(std::chrono::milliseconds(100))) {
+    if (interrupted && interrupted())
+      throw Error("interrupted", "The wait for a lease was ended.", "");
+  }
+  return {job->take_seat(), job};
 }
 
 std::string record(const Given& given, const std::optional<Numbers>& numbers) {
-  return record_text(observe_caller(request_of(given, record_groups), numbers));
+  return record_text(observe_caller(request_of(given, record_settings), numbers));
 }
 
 std::string write_record(const std::string& folder, const Given& given) {
-  const Request request = request_of(given, record_groups);
+  const Request request = request_of(given, record_settings);
   return save_record(request.helpers, folder, observe_caller(before_writing(request), {}));
 }
 
-SeatInProgress::SeatInProgress(const Given& given, bool numbered_later)
-    : request_(seat_request(given)),
-      self_(identify_caller(request_, numbered_later)),
-      survey_(take_survey(request_, Purpose::selected_seat)) {
-  if (survey_.view().grant.empty()) throw Error(first_cause(survey_));
+Seating begin_seat(const Given& given, bool numbered_later) {
+  // The simplest C calls return only an ordinal, so C reads serial numbers only on request.
+  const bool serials = given.language == Language::cpp || given.language == Language::python;
+  const Request request =
+      request_of(given, {{Group::plan, Group::rank, Group::machine, Group::look, Group::deadline},
+                         {bind_only_on_request, {"--serials", serials ? "yes" : "no"}}});
+  auto [self, fault] =
+      identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);
+  if (fault && (!numbered_later || fault->code != "local-rank-unknown")) throw Error(*fault);
+  if (fault) self.rank.launcher = &unknown_launcher;
+  if (request.settings.bind != Bind::none)
+    self.process.cpus = ProcessBinding::unbound_cpus(Lifetime::permanent);
+  Seating seating{request, Purpose::selected_seat, self};
+  if (seating.survey.view().grant.empty()) throw Error(first_cause(seating.survey));
+  return seating;
 }
 
-Peers SeatInProgress::launchers_peers() const {
-  return peers_from_launcher(survey_, self_, request_.settings);
-}
-
-std::pair<Offer, Peers> SeatInProgress::offer() const {
-  return make_offer(survey_, self_, request_.settings);
-}
-
-Seat SeatInProgress::take(const Peers& peers) {
-  Decision decision = find_seats(request_, survey_, peers);
-  select_by_ordinal(decision.plan.seats.front());
-
-  const std::lock_guard lock(taken().mutex);
-  const Seat& seat = taken().seat.emplace(apply_seat(decision, request_.settings));
-  if (decision.rebinds) {
-    taken().before_binding = self_.process.cpus;
-    taken().after_binding = seat.cpus;
-  }
-  return seat;
+Seat finish_seat(Seating& seating, const Peers& peers) {
+  ProcessBinding binding;
+  const Decision decision = seating.take(peers, binding);
+  const auto lock = lock_process_state();
+  return taken_seat.emplace(decision.plan.seats.front());
 }
 
 }  // namespace gpuseat::api

@@ -3,8 +3,7 @@
 
 #include <gpuseat/gpuseat.hpp>
 
-#include "discovery/request.hpp"
-#include "launcher/peers.hpp"
+#include "seat/seating.hpp"
 
 namespace gpuseat::api {
 
@@ -33,27 +32,10 @@ struct Numbers {
 std::string record(const Given& given, const std::optional<Numbers>& numbers = {});
 std::string write_record(const std::string& folder, const Given& given);
 
-/// The process keeps its variables, and selects the GPU by its present ordinal.
-inline void select_by_ordinal(Seat& seat) {
-  seat.env.clear();
-  if (!seat.gpus.empty()) seat.device = seat.gpus.front().ordinal.value_or(-1);
-}
-
-/// take_seat() in two halves, between which the ranks of a node exchange their offers.
-class SeatInProgress {
- public:
-  /// With `numbered_later`, a rank whose launcher does not number it is no error.
-  SeatInProgress(const Given& given, bool numbered_later);
-
-  [[nodiscard]] Peers launchers_peers() const;
-  [[nodiscard]] std::pair<Offer, Peers> offer() const;
-  void restart_deadline() { request_.helpers = request_.helpers.restarted(); }
-  Seat take(const Peers& peers);
-
- private:
-  Request request_;
-  Identity self_;
-  Survey survey_;
-};
+/// Starts take_seat() by scanning the node. With `numbered_later`, it is no error that the launcher
+/// gives no local rank, because the ranks of a communicator number themselves.
+Seating begin_seat(const Given& given, bool numbered_later);
+/// Finishes take_seat(), and remembers the seat for record().
+Seat finish_seat(Seating& seating, const Peers& peers);
 
 }  // namespace gpuseat::api

@@ -121,12 +121,12 @@ std::string write_record(const std::string& folder, const RecordOptions& options
 namespace detail {
 
 struct CollectiveSeat::State {
-  api::SeatInProgress seat;
-  std::pair<Offer, Peers> own = seat.offer();
+  Seating seating;
+  std::pair<Offer, Peers> own = make_offer(seating.survey, seating.self, seating.request.settings);
 };
 
 std::string CollectiveSeat::offer(const SeatOptions& options) {
-  state_ = std::make_shared<State>(State{{CppOptions(options), true}});
+  state_ = std::make_shared<State>(State{api::begin_seat(CppOptions(options), true)});
   return to_text(state_->own.first);
 }
 
@@ -135,8 +135,10 @@ Seat CollectiveSeat::take(const std::vector<std::string>& offers, int own) {
   for (const std::string& text : offers) all.push_back(offer_from(text));
   const auto place = static_cast<std::size_t>(own);
   all.at(place) = state_->own.first;
-  state_->seat.restart_deadline();  // waiting for the other ranks does not count
-  return state_->seat.take(peers_from_offers(state_->own.second, all, place));
+  // The time spent waiting for the other ranks does not count against the deadline.
+  Helpers& helpers = state_->seating.request.helpers;
+  helpers = helpers.restarted();
+  return api::finish_seat(state_->seating, peers_from_offers(state_->own.second, all, place));
 }
 
 std::string record_of_rank(int rank, int size, int local_rank, int local_size,

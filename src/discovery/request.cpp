@@ -37,7 +37,7 @@ SiteFile read_site_file(const Files& files, const Helpers& helpers) {
 
 }  // namespace
 
-Request make_request(const Caller& caller, const Choices& choices, const Groups& groups,
+Request make_request(const Caller& caller, const Choices& choices, const CommandSettings& command,
                      Language language) {
   const Environment& environment = caller.environment;
   const Deadline began = Clock::now();
@@ -47,12 +47,12 @@ Request make_request(const Caller& caller, const Choices& choices, const Groups&
   const Files files{std::string(environment.get("GPUSEAT_SYSROOT"))};
   // The site's file can't set the deadline for reading itself.
   SiteFile site = read_site_file(
-      files, helpers_under(resolve_settings(choices, environment, {}, {Group::deadline}, language))
-                 .until(25));
-  if (std::ranges::count(groups, Group::sites_machine) == 0)
+      files,
+      helpers_under(resolve_settings(choices, environment, {}, {{Group::deadline}}, language))
+          .until(25));
+  if (std::ranges::count(command.groups, Group::sites_machine) == 0)
     std::erase_if(site.choices, [](const Choice& each) { return each.flag == "--machine"; });
-  Settings settings = resolve_settings(choices, environment, site.choices, groups, language);
-  settings.findings = site.findings;
+  const Settings settings = resolve_settings(choices, environment, site, command, language);
   return {settings, helpers_under(settings), files};
 }
 

@@ -55,7 +55,7 @@ class Surveyor {
     if (purpose_ == Purpose::diagnosis) add_evidence(machine, request_);
     if (purpose_ == Purpose::count) return;
     read_cpus_and_locality(machine, request_.files);
-    if (purpose_ != Purpose::exported_seat || settings_.nic || settings_.serials)
+    if (purpose_ != Purpose::exported_seat || settings_.nic || settings_.needs_serials())
       machine.nics = read_nics(request_.files);
     survey_.file_faults = settings_.findings;
     append(survey_.file_faults, follow_topo_file(machine, request_));
@@ -159,8 +159,7 @@ Survey take_survey(const Request& request, Purpose purpose) {
       if (purpose == Purpose::examination && view.gpus.size() > 1)
         add_links(survey.machine, request, view.vendor);
     }
-  } else if (settings.ask == Ask::always &&
-             settings.origin_of("--ask").value_or(Origin::caller) == Origin::caller) {
+  } else if (settings.ask == Ask::always && settings.given("--ask")) {
     throw usage_error(
         "The runtime of a machine file's node can't be asked from here.",
         fmt::format("Ask on the node itself, without {}.", settings.blame("--machine")));

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "base/non_copyable.hpp"
 #include "doctor/rules/elf.hpp"
 #include "os/command.hpp"
 #include "os/files.hpp"
@@ -18,7 +19,7 @@ namespace gpuseat {
 namespace {
 
 /// Only a few pages of a library's gigabyte are ever touched.
-class MappedFile {
+class MappedFile : NonCopyable {
  public:
   explicit MappedFile(const std::string& path) {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -32,10 +33,6 @@ class MappedFile {
     ::madvise(start, size, MADV_RANDOM);
     bytes = {static_cast<const char*>(start), size};
   }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  MappedFile(MappedFile&&) = delete;
-  MappedFile& operator=(MappedFile&&) = delete;
   ~MappedFile() { ::munmap(const_cast<char*>(bytes.data()), bytes.size()); }
 
   std::string_view bytes;

@@ -116,7 +116,7 @@ std::string collect(const std::vector<std::string>& task, const Request& request
 void import_frameworks(const std::string& interpreter, const Request& request, Program& program) {
   Helpers helpers = request.helpers;
   // A framework's first import from a network file system takes tens of seconds.
-  if (!request.settings.origin_of("--deadline")) helpers.allowance *= 3;
+  if (request.settings.origin_of("--deadline") == Origin::built_in) helpers.allowance *= 3;
   helpers = helpers.restarted();
   std::vector<std::unique_ptr<Subprocess>> children;
   for (const Build& build : program.builds)

@@ -37,16 +37,17 @@ Findings ignored_in_kept_seat(const Settings& settings) {
 }
 
 Findings ignored_among(const Peers& peers, const Settings& settings) {
-  const bool keeps_cpus = settings.bind != Bind::none && !peers.pool;
+  const bool keeps_cpus = settings.bind != Bind::none && !peers.cpus.pool;
   Names flags;
-  if (settings.no_share && !peers.complete && !peers.lists_apart) flags.emplace_back("--no-share");
+  if (settings.no_share && !peers.gpus.complete && !peers.gpus.disjoint)
+    flags.emplace_back("--no-share");
   if (settings.cpus && keeps_cpus) flags.emplace_back("--cpus");
   if (settings.rebind && keeps_cpus) flags.emplace_back("--rebind");
   if (settings.cores_per_rank && keeps_cpus && flags.empty())
     return warn_of_ignored(
         {"--cores-per-rank"}, settings, "this rank keeps the CPUs that its launcher gave it",
-        peers.pool_on_rebind.empty() ? std::string("Ask the launcher for that many.")
-                                     : fmt::format("Add {}.", settings.spell("--rebind")));
+        peers.advice.pool_on_rebind.empty() ? std::string("Ask the launcher for that many.")
+                                            : fmt::format("Add {}.", settings.spell("--rebind")));
   if (!peers.local_size)
     return warn_of_ignored(flags, settings, "the number of ranks on this node is unknown",
                            fmt::format("Give {}.", settings.spell("--local-size")));

@@ -16,50 +16,81 @@ struct Peer {
   CpuSet cpus{};          ///< those that it has now; empty if unknown
 };
 
-struct Peers {
-  /// Each is divided among the ranks that have it.
+/// PeerGpus holds what this process knows about the GPUs of the node's ranks.
+struct PeerGpus {
+  /// Each grant is a list of GPUs, which is divided among the ranks that have it.
   std::vector<std::vector<Device>> grants;
-  /// Those whose seats this process can work out. They may be fewer than the node has.
-  std::vector<Peer> ranks;
-  std::optional<std::size_t> own{};  ///< this process, among `ranks`; none in a plan
-  std::optional<int> local_size{};
-  /// The CPUs that these ranks divide; none if each keeps its own.
-  std::optional<CpuSet> pool{};
-
-  /// The CPUs that the launcher gave each local rank, as every rank knows them; else empty.
-  std::vector<CpuSet> masks{};
-  int asked = 0;  ///< how many CPUs each rank asked its launcher for; 0 if it named no number
-  /// Where only this rank's GPUs are known, and no other rank has them: those of all the ranks.
-  std::vector<Device> dealt{};
-  bool other_nodes = false;  ///< the job has ranks elsewhere too, and may have more there
-  bool lists_apart = false;  ///< as in Allotment
-  bool cyclic = false;       ///< as in Allotment
-  MemoryPolicy memory{};     ///< this rank's
-
-  // For fixes.
-  Remedies remedies{};
-  bool user_binding = false;
-  bool gpus_fixed = false;  ///< the launcher chose each rank's GPUs
-  CpuSet pool_on_rebind{};  ///< what --rebind would divide; empty if it would have no effect
-
-  /// No other rank has these GPUs, so that it is known which are shared or idle.
+  /// `of_all_ranks` lists the GPUs of all the ranks together. It is set only where this rank knows
+  /// its own GPUs, knows that no other rank has them, and does not know who has the others.
+  std::vector<Device> of_all_ranks{};
+  /// `chosen_by_launcher` is true if the launcher chose each rank's GPUs.
+  bool chosen_by_launcher = false;
+  /// `disjoint` is true if the launcher never gives one GPU to two ranks.
+  bool disjoint = false;
+  /// `complete` is true if no unlisted rank has these GPUs, so that shared and idle ones are known.
   bool complete = true;
-  /// Ranks may follow that are not listed, so rank r takes GPU r mod V.
+  /// `open_ended` is true if unlisted ranks may follow. Rank r then takes GPU r modulo the count.
   bool open_ended = false;
-  /// This rank's mask may differ from the other ranks', so nobody else reports its faults.
-  bool own_mask = false;
-  /// An outer `gpuseat run` has seated this very rank on the one grant.
-  bool seated = false;
+  /// `default_expose` applies where the user has not set --expose.
   Expose default_expose = Expose::own;
-  Exports exports{};  ///< for the seat, besides its own
-  Findings findings{};
-  /// Of those findings, the codes that this rank prints though it is not the node's first.
-  std::vector<std::string> own_codes{};
+};
 
-  /// Whether the launcher gave the ranks different CPUs, and said which.
+/// PeerCpus holds what this process knows about the CPUs of the node's ranks.
+struct PeerCpus {
+  /// `pool` holds the CPUs that the ranks divide. Without a pool, each rank keeps its own CPUs.
+  std::optional<CpuSet> pool{};
+  /// `masks` holds the CPUs that the launcher gave each local rank, if every rank knows them all.
+  std::vector<CpuSet> masks{};
+  /// `requested` is the number of CPUs that each rank requested from its launcher, or 0.
+  int requested = 0;
+  /// `cyclic` is true if the launcher places consecutive ranks on alternating sockets.
+  bool cyclic = false;
+  /// `user_binding` is true if the user asked the launcher for the CPUs that this rank has.
+  bool user_binding = false;
+  /// `memory` is the memory policy that this rank inherited.
+  MemoryPolicy memory{};
+
+  /// Returns whether the ranks' CPUs are known and are not all the same.
   [[nodiscard]] bool masks_differ() const {
     return std::ranges::adjacent_find(masks, std::not_equal_to()) != masks.end();
   }
+};
+
+/// PeerAdvice is used only to word the fixes of findings. It never affects a seat.
+struct PeerAdvice {
+  Remedies remedies{};
+
+  /// `pool_on_rebind` holds the CPUs that --rebind would divide, or none if it would do nothing.
+  CpuSet pool_on_rebind{};
+};
+
+/// PeerReporting holds the findings about the launch, and says which rank prints them.
+struct PeerReporting {
+  Findings findings{};
+  /// This rank prints the findings with these codes even if it is not the node's first rank.
+  std::vector<std::string> own_codes{};
+  /// `own_mask` is true if other ranks may have other masks, so that none reports this one's
+  /// faults.
+  bool own_mask = false;
+};
+
+/// Peers describes the ranks that share this node. It is the input of the placement decision.
+struct Peers {
+  /// `ranks` lists the ranks whose seats this process can compute. The node may have more.
+  std::vector<Peer> ranks;
+  /// `own` is this process's position in `ranks`. It is unset in a plan.
+  std::optional<std::size_t> own{};
+  std::optional<int> local_size{};
+  /// `other_nodes` is true if the job also has ranks on other nodes.
+  bool other_nodes = false;
+  /// `seated` is true if an outer `gpuseat run` has already given this same rank its seat.
+  bool seated = false;
+  /// `exports` holds the variables to export in addition to the seat's own.
+  Exports exports{};
+  PeerGpus gpus{};
+  PeerCpus cpus{};
+  PeerAdvice advice{};
+  PeerReporting reporting{};
 };
 
 /// For `plan`: that many ranks which all have the survey's grant. Throws if there can't be so many.

@@ -50,16 +50,17 @@ bool selects_by_local_rank(const Environment& environment, const Identity& self)
 /// This rank alone, with the GPUs that it may take.
 Peers own_part(const Survey& survey, const Identity& self) {
   const auto outer = outer_seat(survey);
-  Peers peers{.grants = {outer.empty() ? gpus_to_seat(survey) : outer},
-              .ranks = {{self.rank.local_rank, 0, self.process.cpus}},
+  Peers peers{.ranks = {{self.rank.local_rank, 0, self.process.cpus}},
               .own = 0,
-              .local_size = self.rank.local_size};
+              .local_size = self.rank.local_size,
+              .gpus = {{outer.empty() ? gpus_to_seat(survey) : outer}}};
   peers.seated = !outer.empty() && owns_inherited_seat(survey.environment, self);
-  if (selects_by_local_rank(survey.environment, self)) peers.default_expose = Expose::all;
-  peers.memory = self.process.memory;
+  if (selects_by_local_rank(survey.environment, self)) peers.gpus.default_expose = Expose::all;
+  peers.cpus.memory = self.process.memory;
   peers.exports["GPUSEAT_OWNER"] = owner_of(survey.environment, self);
-  if (slurm::granted_no_gpu(survey.environment) && !peers.seated && !peers.grants.front().empty()) {
-    peers.findings.push_back(
+  if (slurm::granted_no_gpu(survey.environment) && !peers.seated &&
+      !peers.gpus.grants.front().empty()) {
+    peers.reporting.findings.push_back(
         {"not-granted", Severity::warning,
          "This Slurm job asked for no GPU, so the ones that it sees may be another job's.",
          "Submit it with --gres=gpu:N or --gpus-per-node=N."});
@@ -107,28 +108,28 @@ void mind_other_programs(const Launch& launch, const Settings& settings, Allotme
                      : fmt::format("Give {}.", settings.spell("--gpu-ranks", ranks.to_string()))});
   // The node's first rank may be another program's.
   if (ranks.empty() || ranks.first() == launch.rank.local_rank)
-    peers.own_codes.emplace_back("mpmd");
+    peers.reporting.own_codes.emplace_back("mpmd");
 }
 
 /// Also tells the peers what holds whichever way their GPUs are learnt.
 Allotment allotment_of(const Survey& survey, const Identity& self, Peers& peers,
                        const Settings& settings) {
-  const Launch launch{survey, self.rank, self.process, peers.grants.front().size()};
+  const Launch launch{survey, self.rank, self.process, peers.gpus.grants.front().size()};
   const bool worker = is_worker(survey.environment, self, settings);
   Allotment allotment =
       worker ? allotment_of_workers(launch, settings) : self.rank.launcher->allotment(launch);
   if (!worker) mind_other_programs(launch, settings, allotment, peers);
-  if (std::ssize(allotment.cpus) == self.rank.local_size) peers.masks = allotment.cpus;
+  if (std::ssize(allotment.cpus) == self.rank.local_size) peers.cpus.masks = allotment.cpus;
   // A job's -c also speaks of the ranks of an MPI within it, if the job has as many CPUs for each.
   const int per_task = parse_number(survey.environment.get("SLURM_CPUS_PER_TASK")).value_or(0);
   const bool fits =
       allotment.pool && per_task <= allotment.pool->size() / self.rank.local_size.value_or(1);
-  if (!settings.cpus) peers.asked = std::max(allotment.asked, fits ? per_task : 0);
-  peers.cyclic = allotment.cyclic;
-  peers.lists_apart = allotment.lists_apart;
+  if (!settings.cpus) peers.cpus.requested = std::max(allotment.asked, fits ? per_task : 0);
+  peers.cpus.cyclic = allotment.cyclic;
+  peers.gpus.disjoint = allotment.lists_apart;
   peers.other_nodes = self.rank.size > self.rank.local_size;
-  peers.remedies = allotment.remedies;
-  peers.user_binding = allotment.user_binding;
+  peers.advice.remedies = allotment.remedies;
+  peers.cpus.user_binding = allotment.user_binding;
   return allotment;
 }
 
@@ -136,8 +137,9 @@ Allotment allotment_of(const Survey& survey, const Identity& self, Peers& peers,
 std::optional<CpuSet> pool_of(const Allotment& allotment, const Identity& self,
                               const Settings& settings, Peers& peers) {
   const auto keep = [&](const std::string& why, const std::string& fix) {
-    peers.findings.push_back({"cpus-kept", Severity::note,
-                              "This rank keeps the CPUs that it inherited: " + why + ".", fix});
+    peers.reporting.findings.push_back({"cpus-kept", Severity::note,
+                                        "This rank keeps the CPUs that it inherited: " + why + ".",
+                                        fix});
     return std::nullopt;
   };
   if (settings.bind == Bind::none) return std::nullopt;
@@ -145,7 +147,7 @@ std::optional<CpuSet> pool_of(const Allotment& allotment, const Identity& self,
   if (allotment.user_binding && !settings.rebind)
     return keep("the launcher was asked for that binding",
                 fmt::format("Use {} to replace it.", settings.spell("--rebind")));
-  if (settings.policy == Policy::nearest && peers.masks_differ() && !settings.rebind)
+  if (settings.policy == Policy::nearest && peers.cpus.masks_differ() && !settings.rebind)
     return std::nullopt;
   if (allotment.pool) return allotment.pool;
   if (settings.rebind && self.process.cpuset) return self.process.cpuset;
@@ -158,23 +160,24 @@ std::optional<CpuSet> pool_of(const Allotment& allotment, const Identity& self,
 /// Replaces this rank alone with all the node's, each with the list that its launcher made for it.
 void add_listed_ranks(Peers& peers, const Allotment& allotment, const Survey& survey) {
   const Peer self = peers.ranks.front();
-  peers.grants.clear();
+  peers.gpus.grants.clear();
   peers.ranks.clear();
   std::map<std::vector<std::size_t>, std::size_t> grant_of_list;
   std::set<std::size_t> rows;
   for (const auto& list : allotment.lists) {
-    const auto [grant, fresh] = grant_of_list.try_emplace(list, peers.grants.size());
+    const auto [grant, fresh] = grant_of_list.try_emplace(list, peers.gpus.grants.size());
     if (fresh) {
-      peers.grants.push_back(gpus_in_rows(survey, list));
-      for (const std::size_t row : list) peers.complete = rows.insert(row).second && peers.complete;
+      peers.gpus.grants.push_back(gpus_in_rows(survey, list));
+      for (const std::size_t row : list)
+        peers.gpus.complete = rows.insert(row).second && peers.gpus.complete;
     }
     const std::size_t at = peers.ranks.size();
-    peers.ranks.push_back(
-        {static_cast<int>(at), grant->second, peers.masks.empty() ? CpuSet{} : peers.masks[at]});
+    peers.ranks.push_back({static_cast<int>(at), grant->second,
+                           peers.cpus.masks.empty() ? CpuSet{} : peers.cpus.masks[at]});
   }
   peers.own = self.local_rank;
   peers.ranks[static_cast<std::size_t>(self.local_rank)].cpus = self.cpus;
-  peers.gpus_fixed = peers.grants.size() > 1;
+  peers.gpus.chosen_by_launcher = peers.gpus.grants.size() > 1;
 }
 
 /// Replaces this rank alone with the ranks that divide its GPUs.
@@ -182,29 +185,30 @@ void add_sharers(Peers& peers, const Allotment& allotment, const Rank& rank, con
   List list = allotment.list;
   if (rank.given || rank.local_size == 1) list = List::every_rank;
   // Ranks that are numbered by hand are often given their masks by hand too.
-  peers.own_mask = rank.given || list == List::this_rank || list == List::unknown;
+  peers.reporting.own_mask = rank.given || list == List::this_rank || list == List::unknown;
   if (!rank.local_size && list != List::this_rank) list = List::unknown;
-  peers.complete = list == List::every_rank || list == List::some_ranks;
-  peers.open_ended = list == List::unknown;
-  peers.gpus_fixed = list == List::this_rank || list == List::some_ranks;
+  peers.gpus.complete = list == List::every_rank || list == List::some_ranks;
+  peers.gpus.open_ended = list == List::unknown;
+  peers.gpus.chosen_by_launcher = list == List::this_rank || list == List::some_ranks;
   if (list == List::this_rank) {
-    peers.dealt = gpus_in_rows(survey, allotment.dealt);
+    peers.gpus.of_all_ranks = gpus_in_rows(survey, allotment.dealt);
     return;
   }
 
   const Peer self = peers.ranks.front();
   peers.ranks.clear();
-  for (const int number :
-       list == List::some_ranks
-           ? allotment.sharers
-           : first_ranks(peers.open_ended ? rank.local_rank + 1 : rank.local_size.value_or(1))) {
+  for (const int number : list == List::some_ranks
+                              ? allotment.sharers
+                              : first_ranks(peers.gpus.open_ended ? rank.local_rank + 1
+                                                                  : rank.local_size.value_or(1))) {
     const auto at = static_cast<std::size_t>(number);
     if (number == rank.local_rank) peers.own = peers.ranks.size();
-    peers.ranks.push_back(
-        number == rank.local_rank
-            ? self
-            : Peer{number, 0,
-                   at < allotment.cpus.size() && peers.complete ? allotment.cpus[at] : CpuSet{}});
+    peers.ranks.push_back(number == rank.local_rank
+                              ? self
+                              : Peer{number, 0,
+                                     at < allotment.cpus.size() && peers.gpus.complete
+                                         ? allotment.cpus[at]
+                                         : CpuSet{}});
   }
 }
 
@@ -215,54 +219,54 @@ Peers planned_peers(const Survey& survey, int ranks, const CpuSet& pool) {
     throw usage_error(fmt::format("A node can't have {} ranks.", ranks),
                       fmt::format("Give a number of ranks from 1 to {}.", limits::local_ranks));
   }
-  Peers peers{.grants = {gpus_to_seat(survey)}, .ranks = {}, .local_size = ranks, .pool = pool};
+  Peers peers{.ranks = {}, .local_size = ranks, .gpus = {{gpus_to_seat(survey)}}, .cpus = {pool}};
   for (const int rank : first_ranks(ranks)) peers.ranks.push_back({rank});
   return peers;
 }
 
 Peers peers_from_launcher(const Survey& survey, const Identity& self, const Settings& settings) {
   Peers peers = own_part(survey, self);
-  if (peers.seated) append(peers.findings, ignored_in_kept_seat(settings));
-  if (peers.grants.front().empty() || owns_inherited_seat(survey.environment, self)) {
+  if (peers.seated) append(peers.reporting.findings, ignored_in_kept_seat(settings));
+  if (peers.gpus.grants.front().empty() || owns_inherited_seat(survey.environment, self)) {
     // If the mask has changed since this rank was seated, all that it now sees is its own.
-    peers.complete = false;
-    peers.own_mask = !peers.seated;
+    peers.gpus.complete = false;
+    peers.reporting.own_mask = !peers.seated;
     return peers;
   }
   const Allotment allotment = allotment_of(survey, self, peers, settings);
-  append(peers.findings, allotment.findings);
+  append(peers.reporting.findings, allotment.findings);
   if (allotment.lists.empty()) {
     add_sharers(peers, allotment, self.rank, survey);
   } else {
     add_listed_ranks(peers, allotment, survey);
   }
   // Only ranks that know every rank's GPUs can work out each other's cores.
-  if (!peers.dealt.empty() ||
-      (!peers.open_ended && std::ssize(peers.ranks) == self.rank.local_size &&
-       (peers.complete || peers.gpus_fixed))) {
-    peers.pool_on_rebind = allotment.pool.value_or(CpuSet{});
+  if (!peers.gpus.of_all_ranks.empty() ||
+      (!peers.gpus.open_ended && std::ssize(peers.ranks) == self.rank.local_size &&
+       (peers.gpus.complete || peers.gpus.chosen_by_launcher))) {
+    peers.advice.pool_on_rebind = allotment.pool.value_or(CpuSet{});
     // A launcher that chose both a rank's GPUs and its CPUs is overruled only on request.
-    const bool chose_both =
-        (peers.grants.size() > 1 || !peers.dealt.empty()) && allotment.pool != self.process.cpus;
+    const bool chose_both = (peers.gpus.grants.size() > 1 || !peers.gpus.of_all_ranks.empty()) &&
+                            allotment.pool != self.process.cpus;
     if (!chose_both || settings.rebind || settings.cpus)
-      peers.pool = pool_of(allotment, self, settings, peers);
+      peers.cpus.pool = pool_of(allotment, self, settings, peers);
   }
   const auto pinning = self.rank.launcher->pinning_variable;
-  if (peers.pool && !pinning.empty() && !survey.environment.has(pinning))
+  if (peers.cpus.pool && !pinning.empty() && !survey.environment.has(pinning))
     peers.exports[std::string(pinning)] = "0";
-  append(peers.findings, ignored_among(peers, settings));
+  append(peers.reporting.findings, ignored_among(peers, settings));
   return peers;
 }
 
 std::pair<Offer, Peers> make_offer(const Survey& survey, const Identity& self,
                                    const Settings& settings) {
   Peers peers = own_part(survey, self);
-  Offer offer{peers.grants.front(), self.process.cpus, {}};
-  if (peers.seated) append(peers.findings, ignored_in_kept_seat(settings));
+  Offer offer{peers.gpus.grants.front(), self.process.cpus, {}};
+  if (peers.seated) append(peers.reporting.findings, ignored_in_kept_seat(settings));
   if (!owns_inherited_seat(survey.environment, self)) {
     const Allotment allotment = allotment_of(survey, self, peers, settings);
     // The offers will tell what the launcher did not.
-    std::ranges::copy_if(allotment.findings, std::back_inserter(peers.findings),
+    std::ranges::copy_if(allotment.findings, std::back_inserter(peers.reporting.findings),
                          [](const Finding& each) { return each.code != "view-unknown"; });
     offer.pool = pool_of(allotment, self, settings, peers).value_or(CpuSet{});
   }

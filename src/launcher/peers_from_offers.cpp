@@ -47,28 +47,28 @@ std::vector<Device> grant_of(const IdSet& ids, const Offer& first, const Offer& 
 Peers peers_from_offers(Peers peers, const std::vector<Offer>& offers, std::size_t own) {
   const RanksByGpus groups = ranks_by_gpus(offers);
 
-  peers.grants.clear();
+  peers.gpus.grants.clear();
   peers.ranks.assign(offers.size(), {});
   for (const auto& [ids, ranks] : groups) {
     const Offer& first = offers[ranks.front()];
     for (const std::size_t rank : ranks)
-      peers.ranks[rank] = {static_cast<int>(rank), peers.grants.size(), offers[rank].cpus};
-    peers.grants.push_back(
+      peers.ranks[rank] = {static_cast<int>(rank), peers.gpus.grants.size(), offers[rank].cpus};
+    peers.gpus.grants.push_back(
         grant_of(ids, first, std::ranges::count(ranks, own) > 0 ? offers[own] : first));
   }
   peers.own = own;
-  peers.masks.clear();
-  for (const Offer& offer : offers) peers.masks.push_back(offer.cpus);
-  peers.gpus_fixed = peers.grants.size() > 1;
+  peers.cpus.masks.clear();
+  for (const Offer& offer : offers) peers.cpus.masks.push_back(offer.cpus);
+  peers.gpus.chosen_by_launcher = peers.gpus.grants.size() > 1;
   peers.local_size = static_cast<int>(offers.size());
   // Ranks that offer one seat are its workers, and divide it.
   peers.seated = peers.seated &&
                  std::ranges::count(peers.ranks, peers.ranks[own].grant, &Peer::grant) == 1 &&
-                 peers.grants[peers.ranks[own].grant].size() == offers[own].gpus.size();
+                 peers.gpus.grants[peers.ranks[own].grant].size() == offers[own].gpus.size();
   const CpuSet& pool = offers[own].pool;
   if (!pool.empty() &&
       std::ranges::all_of(offers, [&](const Offer& offer) { return offer.pool == pool; }))
-    peers.pool = pool;
+    peers.cpus.pool = pool;
   return peers;
 }
 

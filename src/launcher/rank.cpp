@@ -104,7 +104,7 @@ void refuse_stray_rank(const Environment& environment, const Settings& settings)
   }
 }
 
-void validate(const Rank& rank, const Settings& settings) {
+void validate(const Rank& rank, const Settings& settings, LocalNumbers given) {
   if (rank.local_size && (*rank.local_size < 1 || *rank.local_size > limits::local_ranks)) {
     throw Error("bad-rank", fmt::format("A node can't have {} ranks.", *rank.local_size),
                 fmt::format("Give {} a value from 1 to {}.", settings.spell("--local-size"),
@@ -115,7 +115,7 @@ void validate(const Rank& rank, const Settings& settings) {
     throw Error("bad-rank",
                 fmt::format("Local rank {} is not one of {} ranks, which count from 0 to {}.",
                             rank.local_rank, size, size - 1),
-                settings.local_rank && settings.local_size
+                given.rank && given.size
                     ? fmt::format("Correct {} or {}.", settings.blame("--local-rank"),
                                   settings.blame("--local-size"))
                     : override_fix(settings));
@@ -141,16 +141,16 @@ const Ancestor* find_daemon(const Launcher& launcher, const Process& process) {
   return nullptr;
 }
 
-Rank identify_rank(const Environment& environment, const Process& process,
-                   const Settings& settings) {
+Rank identify_rank(const Environment& environment, const Process& process, const Settings& settings,
+                   LocalNumbers given) {
   const Launcher* named = find_launcher(settings.launcher);
   const Launcher& launcher = named != nullptr ? *named : innermost(environment, process);
   const bool alone = &launcher == &no_launcher();
-  if (alone && named == nullptr && !settings.local_rank) refuse_stray_rank(environment, settings);
+  if (alone && named == nullptr && !given.rank) refuse_stray_rank(environment, settings);
 
   Rank rank;
   rank.launcher = &launcher;
-  rank.given = settings.local_size.has_value();
+  rank.given = given.size.has_value();
   rank.rank = read_number(environment, launcher.rank, settings);
   rank.size = read_number(environment, launcher.size, settings);
   for (const auto name : launcher.job) {
@@ -158,9 +158,9 @@ Rank identify_rank(const Environment& environment, const Process& process,
       rank.job += (rank.job.empty() ? "" : ".") + escaped(environment.get(name));
   }
 
-  auto local_rank = settings.local_rank ? settings.local_rank
-                                        : read_number(environment, launcher.local_rank, settings);
-  rank.local_size = settings.local_size;
+  auto local_rank =
+      given.rank ? given.rank : read_number(environment, launcher.local_rank, settings);
+  rank.local_size = given.size;
   if (!rank.local_size) {
     rank.local_size = launcher.count_local_ranks != nullptr
                           ? launcher.count_local_ranks(environment)
@@ -170,7 +170,7 @@ Rank identify_rank(const Environment& environment, const Process& process,
     rank.rank = 0;
     rank.size = 1;
   }
-  if (rank.size == 1 && !settings.local_rank && !rank.local_size) rank.local_size = 1;
+  if (rank.size == 1 && !given.rank && !rank.local_size) rank.local_size = 1;
   if (rank.local_size == 1 && !local_rank) local_rank = 0;
   if (!local_rank && rank.local_size.value_or(1) > 0) {
     throw Error("local-rank-unknown",
@@ -180,7 +180,7 @@ Rank identify_rank(const Environment& environment, const Process& process,
                 override_fix(settings));
   }
   rank.local_rank = local_rank.value_or(0);
-  validate(rank, settings);
+  validate(rank, settings, given);
   return rank;
 }
 

@@ -25,9 +25,14 @@ struct Identity {
   Rank rank;
 };
 
+/// LocalNumbers holds a local rank and size that replace those of the launcher, where they are set.
+struct LocalNumbers {
+  std::optional<int> rank, size;
+};
+
 /// All four numbers come from the innermost launcher. Throws if they are malformed or incomplete.
-Rank identify_rank(const Environment& environment, const Process& process,
-                   const Settings& settings);
+Rank identify_rank(const Environment& environment, const Process& process, const Settings& settings,
+                   LocalNumbers given = {});
 /// Whether identify_rank() needs the process's ancestors to tell which launcher is innermost.
 bool launchers_nest(const Environment& environment);
 /// The nearest ancestor that is this launcher's daemon, or null.

@@ -8,31 +8,14 @@
 #include "lease/board.hpp"
 #include "lease/rules/leasing.hpp"
 #include "lease/usage.hpp"
-#include "os/affinity.hpp"
 #include "os/process.hpp"
-#include "seat/find_seats.hpp"
 
 namespace gpuseat {
-namespace {
-
-void forget_ranks(Settings& settings) {
-  settings.policy = Policy::block;
-  settings.expose = Expose::own;
-  settings.gpus_per_rank = settings.cores_per_rank = std::nullopt;
-  settings.gpu_ranks.reset();
-  // The survey has them already.
-  settings.serials = false;
-}
-
-}  // namespace
 
 JobLease::JobLease(Request request, Purpose purpose, const std::string& program)
-    : request_(std::move(request)),
-      order_{board_of_machine(request_.files),
-             fmt::format("{:020}.{}", began_.time_since_epoch().count(), ::getpid())},
-      survey_(take_survey(request_, purpose)) {
-  Settings& settings = request_.settings;
-  forget_ranks(settings);
+    : place_(fmt::format("{:020}.{}", began_.time_since_epoch().count(), ::getpid())),
+      seating_{std::move(request), purpose} {
+  const Settings& settings = request_.settings;
   add_details(survey_, request_);
   add_conditions(survey_, request_);
   if (purpose == Purpose::selected_seat) limit_grant_to_visible(survey_.view(survey_.vendor));
@@ -150,13 +133,15 @@ std::string JobLease::situation() const {
                      holders.empty() ? "" : "; in use by ", join(holders, ", "));
 }
 
-Decision JobLease::decide() {
+Seat JobLease::take_seat() {
   const Settings& settings = request_.settings;
-  Peers peers = peers_of_lease(survey_, leased_, affinity_of(0) & survey_.machine.cpus, settings);
+  Peers peers = peers_of_lease(
+      survey_, leased_, ProcessBinding::unbound_cpus(Lifetime::temporary) & survey_.machine.cpus,
+      settings);
   peers.exports["GPUSEAT_SEAT_LEASE"] = lease_name(order_.board, order_.place);
-  Decision decision = find_seats(request_, survey_, peers);
-  Findings& findings = decision.plan.findings;
-  // Those speak of ranks, and of a launcher's flags.
+  Seat seat = seating_.take(peers, binding_).plan.seats.front();
+  Findings& findings = seat.findings;
+  // Drop the placement findings: their fixes name launcher flags, which a lease does not have.
   std::erase_if(findings,
                 [](const Finding& each) { return code_named(each.code).about == About::plan; });
   const Management management = survey_.machine.driver(survey_.vendor).management;
@@ -169,7 +154,7 @@ Decision JobLease::decide() {
                                     "the lease has the whole of each.",
                                     settings.blame("--memory"))});
   }
-  return decision;
+  return seat;
 }
 
 }  // namespace gpuseat

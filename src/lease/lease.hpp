@@ -1,28 +1,23 @@
 // A job's side of its lease, for the command and the library.
 #pragma once
 
-#include "discovery/take_survey.hpp"
+#include "base/non_copyable.hpp"
 #include "model/lease.hpp"
 #include "os/sockets.hpp"
-#include "placement/decide.hpp"
+#include "seat/seating.hpp"
 
 namespace gpuseat {
 
-inline const Groups lease_groups{Group::lease, Group::plan, Group::look, Group::deadline};
+/// A lease has a single rank, so it ignores the settings that divide a node among several.
+inline const CommandSettings lease_settings{
+    .groups = {Group::lease, Group::plan, Group::look, Group::deadline},
+    .ignored = {"--policy", "--expose", "--gpus-per-rank", "--gpu-ranks", "--cores-per-rank",
+                "--no-share", "--assume-shareable", "--rebind"}};
 
-/// Of the settings that shape a plan, those that speak of several ranks. A lease ignores them.
-inline const std::vector<std::string_view> not_for_leases{
-    "--policy",         "--expose",   "--gpus-per-rank",    "--gpu-ranks",
-    "--cores-per-rank", "--no-share", "--assume-shareable", "--rebind"};
-
-class JobLease {
+class JobLease : NonCopyable {
  public:
   /// Joins the queue. Throws if the wait could never end.
   JobLease(Request request, Purpose purpose, const std::string& program);
-  JobLease(const JobLease&) = delete;
-  JobLease& operator=(const JobLease&) = delete;
-  JobLease(JobLease&&) = delete;
-  JobLease& operator=(JobLease&&) = delete;
   /// Gives the GPUs back, but not in a forked child.
   ~JobLease();
 
@@ -33,9 +28,9 @@ class JobLease {
   [[nodiscard]] std::string situation() const;
   [[nodiscard]] bool is_queued() const { return queued_; }
 
-  [[nodiscard]] const Settings& settings() const { return request_.settings; }
-  /// Once they have come.
-  [[nodiscard]] Decision decide();
+  /// Takes the seat on the leased GPUs, after wait() has returned true. The process stays bound
+  /// until the lease is destroyed.
+  Seat take_seat();
 
  private:
   /// Keeps to the GPUs and the memory of the lease that the caller runs in. Says whether that is
@@ -43,9 +38,13 @@ class JobLease {
   bool join_outer_lease();
 
   Deadline began_ = Clock::now();
-  Request request_;
-  LeaseOrder order_;
-  Survey survey_;
+  /// `place_` sorts as the queue does, and dates from before the scan of the node.
+  std::string place_;
+  Seating seating_;
+  Request& request_ = seating_.request;
+  Survey& survey_ = seating_.survey;
+  LeaseOrder order_{board_of_machine(request_.files), place_};
+  ProcessBinding binding_{Lifetime::temporary};
   Channel keeper_;
   Channel outer_;  // keeps the outer lease until the keeper does
   bool queued_ = false;

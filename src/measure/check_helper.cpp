@@ -8,6 +8,7 @@
 #include "measure/load.hpp"
 #include "os/affinity.hpp"
 #include "os/sockets.hpp"
+#include "seat/process_binding.hpp"
 
 namespace gpuseat {
 namespace {
@@ -38,7 +39,8 @@ void serve_check(const std::vector<std::string>& task, const Send& send) {
   }
   if (load.count() == 0) return;
 
-  if (const CpuSet near = gpu.near_cpus & affinity_of(0); !near.empty()) bind_process(near);
+  if (const CpuSet near = gpu.near_cpus & affinity_of(0); !near.empty())
+    ProcessBinding().bind_cpus(near);
   const bench::GpuRuntime runtime(gpu.vendor);
   runtime.select(0, gpu.pci);
   send({"alive"});

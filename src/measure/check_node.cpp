@@ -49,9 +49,7 @@ void review_node(Survey survey, const Request& request, Record& record) {
          "If this is no container, run gpuseat doctor."});
   }
   if (present < 2 || record.local_rank.value_or(0) != 0) return;
-  Request anew = request;
-  anew.helpers = request.helpers.restarted();
-  add_links(survey.machine, anew, survey.vendor);
+  add_links(survey.machine, request.with(request.helpers.restarted()), survey.vendor);
   add_findings(record, links_down(survey));
 }
 

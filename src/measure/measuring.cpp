@@ -8,6 +8,7 @@
 #include "measure/device.hpp"
 #include "model/names.hpp"
 #include "os/affinity.hpp"
+#include "seat/process_binding.hpp"
 
 namespace gpuseat::bench {
 namespace {
@@ -194,7 +195,7 @@ void serve_copies(const std::vector<std::string>& task, const Send& send) {
 
   // A rank with several GPUs measures each from those of its own cores that are near it.
   if (const CpuSet near = CpuSet::parse(task.at(5)) & affinity_of(0); !near.empty())
-    bind_process(near);
+    ProcessBinding().bind_cpus(near);
   measure_gpu(runtime, gpus.front().first, gpus.front().second, sizes, send);
 }
 

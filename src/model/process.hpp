@@ -33,6 +33,8 @@ struct Daemon {
 struct MemoryPolicy {
   std::string mode;  ///< such as "default", "prefer" or "bind"; empty if the kernel does not say
   CpuSet nodes{};
+  /// `kernel_mode` is the MPOL_* constant with its flags, as set_mempolicy takes it.
+  int kernel_mode = 0;
 
   [[nodiscard]] bool confines() const { return mode == "bind" || mode == "prefer"; }
   /// "prefer:0-1".

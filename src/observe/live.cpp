@@ -9,7 +9,7 @@
 #include "model/names.hpp"
 #include "observe/rules/contexts.hpp"
 #include "os/process.hpp"
-#include "seat/find_seats.hpp"
+#include "seat/seating.hpp"
 #include "vendor/backend.hpp"
 
 namespace gpuseat {
@@ -85,9 +85,7 @@ LiveRecords observe_live(Request request) {
   // The auditor's own masks hide nothing from it.
   request.helpers.environment = without_masks(request.environment());
   // The rest of the time is for listing the processes.
-  Request sooner = request;
-  sooner.helpers = request.helpers.until(60);
-  Survey node = take_survey(sooner, Purpose::diagnosis);
+  Survey node = take_survey(request.with(request.helpers.until(60)), Purpose::diagnosis);
   LiveRecords live;
   if (node.view().gpus.empty()) live.findings.push_back(first_cause(node));
   std::vector<std::string> unseen;

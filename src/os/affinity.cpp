@@ -1,5 +1,6 @@
 #include "os/affinity.hpp"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -7,12 +8,10 @@
 #include <bit>
 #include <cerrno>
 #include <climits>
-#include <mutex>
 #include <thread>
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "os/files.hpp"
 
 namespace gpuseat {
 namespace {
@@ -23,9 +22,9 @@ constexpr int word_bits = sizeof(Word) * CHAR_BIT;
 constexpr Word node_bits = 1024;  // the kernel's own limit
 using Mask = std::array<Word, limits::cpus / word_bits>;
 
-Mask mask_of(const std::vector<int>& bits) {
+Mask mask_of(const CpuSet& bits) {
   Mask mask{};
-  for (const int bit : bits) mask.at(bit / word_bits) |= Word{1} << (bit % word_bits);
+  for (const int bit : bits.to_vector()) mask.at(bit / word_bits) |= Word{1} << (bit % word_bits);
   return mask;
 }
 
@@ -43,11 +42,13 @@ int set_affinity(int thread, const Mask& mask) {
   return ::syscall(SYS_sched_setaffinity, thread, sizeof mask, mask.data()) == 0 ? 0 : errno;
 }
 
-/// Keeps bind_process() off the thread with which own_cpuset() asks.
-std::mutex& binding_mutex() {
-  static std::mutex mutex;
-  return mutex;
-}
+std::mutex process_mutex;
+
+void unlock_after_fork() { process_mutex.unlock(); }
+
+// The fork handlers are registered while the library loads, before any thread can hold the mutex.
+const int fork_handlers =
+    ::pthread_atfork([] { process_mutex.lock(); }, unlock_after_fork, unlock_after_fork);
 
 }  // namespace
 
@@ -64,18 +65,20 @@ MemoryPolicy memory_policy() {
   unsigned mode = 0;
   Mask mask{};
   if (::syscall(SYS_get_mempolicy, &mode, mask.data(), node_bits + 1, nullptr, 0) != 0) return {};
-  mode &= without_flags;
-  return {mode < modes.size() ? modes.at(mode) : std::to_string(mode), bits_of(mask)};
+  const unsigned kind = mode & without_flags;
+  return {kind < modes.size() ? modes.at(kind) : std::to_string(kind), bits_of(mask),
+          static_cast<int>(mode)};
 }
 
 CpuSet own_cpuset() {
   // The kernel trims a request for every CPU to the cpuset, under either cgroup version. A thread
   // of its own asks, so that no thread of the caller's loses its binding.
-  const std::lock_guard lock(binding_mutex());
+  // The lock keeps ProcessBinding from binding that thread meanwhile.
+  const auto lock = lock_process_state();
   CpuSet allowed = affinity_of(0);
   try {
     std::thread([&allowed] {
-      const Mask before = mask_of(allowed.to_vector());
+      const Mask before = mask_of(allowed);
       Mask everything{};
       everything.fill(~Word{0});
       set_affinity(0, everything);
@@ -88,29 +91,12 @@ CpuSet own_cpuset() {
   return allowed;
 }
 
-int bind_process(const CpuSet& cpus) {
-  const std::lock_guard lock(binding_mutex());
-  const Mask mask = mask_of(cpus.to_vector());
-  if (const int error = set_affinity(0, mask); error != 0) return error;
-  // MPI_Init and OpenMP may have started threads already. One that ends meanwhile is no loss.
-  const auto threads = Files().numbered("/proc/self/task", "");
-  if (threads.size() == 1 || Files().link_target("/proc/self") != std::to_string(::getpid()))
-    return 0;
-  for (const int thread : threads) set_affinity(thread, mask);
-  return 0;
+int set_affinity(int thread, const CpuSet& cpus) { return set_affinity(thread, mask_of(cpus)); }
+
+int set_memory_policy(int mode, const CpuSet& nodes) {
+  return ::syscall(SYS_set_mempolicy, mode, mask_of(nodes).data(), node_bits + 1) == 0 ? 0 : errno;
 }
 
-int place_memory(const std::vector<int>& nodes, bool strict) {
-  constexpr int bound = 2;           // MPOL_BIND
-  constexpr int preferred = 1;       // MPOL_PREFERRED
-  constexpr int preferred_many = 5;  // MPOL_PREFERRED_MANY, from Linux 5.15
-  if (nodes.empty()) return 0;
-  const auto set = [](int mode, const Mask& mask) {
-    return ::syscall(SYS_set_mempolicy, mode, mask.data(), node_bits + 1) == 0;
-  };
-  if (strict) return set(bound, mask_of(nodes)) ? 0 : errno;
-  if (nodes.size() > 1 && set(preferred_many, mask_of(nodes))) return 0;
-  return set(preferred, mask_of({nodes.front()})) ? 0 : errno;
-}
+std::unique_lock<std::mutex> lock_process_state() { return std::unique_lock(process_mutex); }
 
 }  // namespace gpuseat

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,16 @@ namespace gpuseat {
 CpuSet affinity_of(int pid);
 /// Every CPU that the calling thread's cgroup would let it use.
 CpuSet own_cpuset();
-/// Binds every thread of this process. Gives errno, or 0.
-int bind_process(const CpuSet& cpus);
+/// Sets the CPUs of one thread, where 0 means the calling thread. Returns errno, or 0. Only
+/// ProcessBinding calls this function and set_memory_policy().
+int set_affinity(int thread, const CpuSet& cpus);
 /// The calling thread's.
 MemoryPolicy memory_policy();
-/// Makes the calling thread, and what it starts, prefer these NUMA nodes, or use no others. Gives
-/// errno, or 0.
-int place_memory(const std::vector<int>& nodes, bool strict);
+/// Sets the calling thread's memory policy to an MPOL_* mode over `nodes`. Returns errno, or 0.
+int set_memory_policy(int mode, const CpuSet& nodes);
+
+/// Locks the mutex that guards the library's process-wide state. fork() waits for that mutex, so
+/// that a child never inherits it locked by a thread that the child does not have.
+std::unique_lock<std::mutex> lock_process_state();
 
 }  // namespace gpuseat

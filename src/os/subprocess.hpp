@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "base/non_copyable.hpp"
 #include "os/files.hpp"
 #include "os/protocol.hpp"
 
@@ -29,16 +30,12 @@ struct Forked {};
 /// library's exit handler.
 [[noreturn]] void serve_parent(const Task& task);
 
-class Subprocess {
+class Subprocess : NonCopyable {
  public:
   /// `input` is its standard input. Throws if the program can't be started.
   Subprocess(const Helpers& helpers, const std::vector<std::string>& task, std::string_view input);
   /// Does the task in a fork of this process, which must have one thread.
   Subprocess(const Helpers& helpers, const Task& task, Forked tag);
-  Subprocess(const Subprocess&) = delete;
-  Subprocess& operator=(const Subprocess&) = delete;
-  Subprocess(Subprocess&&) = delete;
-  Subprocess& operator=(Subprocess&&) = delete;
   /// Kills it, with whatever it started.
   ~Subprocess();
 

@@ -58,11 +58,11 @@ class Binder {
   }
 
   Binding divide(const CpuSet& pool, const std::vector<CpuSet>& near) {
-    const std::size_t ranks = peers_.dealt.empty()
+    const std::size_t ranks = peers_.gpus.of_all_ranks.empty()
                                   ? near.size()
                                   : static_cast<std::size_t>(peers_.local_size.value_or(1));
     line_up(pool, ranks);
-    auto shares = peers_.dealt.empty() ? share_among(near, 1) : share_by_gpu(ranks);
+    auto shares = peers_.gpus.of_all_ranks.empty() ? share_among(near, 1) : share_by_gpu(ranks);
     if (!shares) return keep();
     CpuSet used;
     for (std::size_t rank = 0; rank < near.size(); ++rank) {
@@ -102,8 +102,9 @@ class Binder {
                    : "Run fewer ranks, or give the job more CPUs.");
     }
     trimmed_ = usable != pool;
-    asked_ = trimmed_ ? std::min(peers_.asked, static_cast<int>(each) * cores_.back().cpus.size())
-                      : peers_.asked;
+    asked_ = trimmed_ ? std::min(peers_.cpus.requested,
+                                 static_cast<int>(each) * cores_.back().cpus.size())
+                      : peers_.cpus.requested;
   }
 
   /// Whether any `parts` of the shares are enough for a rank.
@@ -124,12 +125,12 @@ class Binder {
     if (!suffice(shares, parts) && !machine_.slow_cpus.empty())
       shares = share_cores(cores_, near, Cores::all);
     if (suffice(shares, parts) && !shares.shared) return shares;
-    if (asked_ > 0 && !trimmed_ && peers_.masks_differ() && !peers_.user_binding &&
-        peers_.masks.size() == near.size()) {
+    if (asked_ > 0 && !trimmed_ && peers_.cpus.masks_differ() && !peers_.cpus.user_binding &&
+        peers_.cpus.masks.size() == near.size()) {
       // Whole cores don't come out even, so the launcher's own masks change hands.
-      const auto places = match(machine_, peers_.masks, near);
+      const auto places = match(machine_, peers_.cpus.masks, near);
       for (std::size_t mask = 0; mask < places.size(); ++mask)
-        shares.cpus[places[mask]] = peers_.masks[mask];
+        shares.cpus[places[mask]] = peers_.cpus.masks[mask];
     } else if (!suffice(shares, parts) && !settings_.cores_per_rank) {
       shares.cpus = share_cores(split_into_threads(cores_), near, Cores::all).cpus;
     }
@@ -140,12 +141,13 @@ class Binder {
   /// the same cores, and takes those of its own.
   [[nodiscard]] std::optional<CoreShares> share_by_gpu(std::size_t ranks) const {
     std::vector<CpuSet> near;
-    for (const Device& gpu : peers_.dealt) near.push_back(gpu.near_cpus);
+    for (const Device& gpu : peers_.gpus.of_all_ranks) near.push_back(gpu.near_cpus);
     auto shares = share_among(near, static_cast<int>(near.size() / ranks));
     if (!shares) return shares;
     CpuSet own;
     for (std::size_t at = 0; at < near.size(); ++at) {
-      if (std::ranges::count(peers_.grants.front(), peers_.dealt[at].id, &Device::id) > 0)
+      if (std::ranges::count(peers_.gpus.grants.front(), peers_.gpus.of_all_ranks[at].id,
+                             &Device::id) > 0)
         own |= shares->cpus[at];
     }
     shares->cpus = {own};
@@ -209,7 +211,7 @@ Binding choose_cpus(const Machine& machine, const Peers& peers, const std::vecto
                     const Settings& settings) {
   check_against_machine(machine, settings);
   Binder binder(machine, peers, settings);
-  return peers.pool ? binder.divide(*peers.pool, near) : binder.keep();
+  return peers.cpus.pool ? binder.divide(*peers.cpus.pool, near) : binder.keep();
 }
 
 }  // namespace gpuseat

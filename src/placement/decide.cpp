@@ -51,8 +51,8 @@ Seat kept_seat(const std::vector<Device>& gpus, const CpuSet& cpus, const Survey
 /// How many of the node's ranks run on a seat's CPUs, as far as is known.
 int ranks_on(const Seat& seat, const Decision& decision, const Peers& peers,
              const Machine& machine) {
-  if (peers.seated || (decision.rebinds && peers.pool)) return 1;
-  if (peers.masks.empty()) {
+  if (peers.seated || (decision.rebinds && peers.cpus.pool)) return 1;
+  if (peers.cpus.masks.empty()) {
     // Ranks that are bound to whole sockets or NUMA nodes are taken to be spread evenly.
     const bool whole = seat.cpus == machine.cpus ||
                        std::ranges::count(machine.packages, seat.cpus) > 0 ||
@@ -61,9 +61,9 @@ int ranks_on(const Seat& seat, const Decision& decision, const Peers& peers,
     return whole ? std::max(1, (peers.local_size.value_or(1) * seat.cpus.size() + cpus - 1) / cpus)
                  : 1;
   }
-  return std::max(1, static_cast<int>(std::ranges::count_if(peers.masks, [&](const CpuSet& mask) {
-                    return mask.includes(seat.cpus);
-                  })));
+  return std::max(
+      1, static_cast<int>(std::ranges::count_if(
+             peers.cpus.masks, [&](const CpuSet& mask) { return mask.includes(seat.cpus); })));
 }
 
 /// Counts in time that follows the seat, and not the machine, since a plan has thousands of seats.
@@ -107,13 +107,14 @@ void add_seat(Decision& decision, Seat seat, const Peer& peer, const Survey& sur
 }
 
 Decision start_decision(const Peers& peers) {
-  Decision decision{.plan = {}, .speaks_for = {About::rank}, .own_codes = peers.own_codes};
-  decision.plan.findings = peers.findings;
+  Decision decision{
+      .plan = {}, .speaks_for = {About::rank}, .own_codes = peers.reporting.own_codes};
+  decision.plan.findings = peers.reporting.findings;
   const std::size_t own = peers.own.value_or(0);
   const Peer& self = peers.ranks[own];
   const bool first_of_grant = &*std::ranges::find(peers.ranks, self.grant, &Peer::grant) == &self;
   if (self.local_rank == 0) decision.speaks_for.push_back(About::node);
-  if (first_of_grant || peers.own_mask) decision.speaks_for.push_back(About::mask);
+  if (first_of_grant || peers.reporting.own_mask) decision.speaks_for.push_back(About::mask);
   if (own == 0) decision.speaks_for.push_back(About::plan);
   return decision;
 }
@@ -121,7 +122,7 @@ Decision start_decision(const Peers& peers) {
 /// A binding of memory that suited the rank's old CPUs moves with it.
 void decide_memory(Decision& decision, const Survey& survey, const Peers& peers,
                    const Settings& settings) {
-  const MemoryPolicy& policy = peers.memory;
+  const MemoryPolicy& policy = peers.cpus.memory;
   const Seat& seat = decision.plan.seats.front();
   if (settings.bind == Bind::cpu_and_memory) decision.memory = Memory::prefer_near;
   if (settings.bind == Bind::cpu_and_strict_memory) decision.memory = Memory::only_near;
@@ -164,8 +165,8 @@ Decision decide(const Survey& survey, const Peers& peers, const Settings& settin
   if (peers.seated) {
     const Peer& self = peers.ranks[peers.own.value_or(0)];
 
-    add_seat(decision, kept_seat(peers.grants[self.grant], self.cpus, survey), self, survey, peers,
-             settings);
+    add_seat(decision, kept_seat(peers.gpus.grants[self.grant], self.cpus, survey), self, survey,
+             peers, settings);
   } else {
     const Layout layout(survey, peers, settings);
     const std::size_t own = peers.own.value_or(0);
@@ -179,7 +180,7 @@ Decision decide(const Survey& survey, const Peers& peers, const Settings& settin
                  peers, settings, counter);
     }
     decision.plan.cores = layout.binding.shares.kind;
-    decision.plan.pool = peers.pool.value_or(CpuSet{}) & survey.machine.cpus;
+    decision.plan.pool = peers.cpus.pool.value_or(CpuSet{}) & survey.machine.cpus;
     decision.plan.unused_cores = layout.binding.shares.unused;
   }
   decide_memory(decision, survey, peers, settings);

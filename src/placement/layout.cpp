@@ -71,7 +71,8 @@ std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks
                             settings.blame("--gpus-per-rank")));
   }
   return share_gpus(survey.machine, grant, ranks,
-                    unmasked || peers.open_ended ? Policy::round_robin : settings.policy, each);
+                    unmasked || peers.gpus.open_ended ? Policy::round_robin : settings.policy,
+                    each);
 }
 
 CpuSet cpus_near(const std::vector<Device>& grant, const GpuShare& share) {
@@ -86,21 +87,22 @@ bool follow_cpus(std::vector<GpuShare>& shares, const std::vector<std::size_t>& 
                  const std::vector<Device>& grant, const Machine& machine, const Peers& peers,
                  const Settings& settings) {
   const auto own = std::ranges::find(ranks, peers.own.value_or(0));
-  const bool all_known = peers.masks_differ() && !peers.open_ended;
+  const bool all_known = peers.cpus.masks_differ() && !peers.gpus.open_ended;
   if (!all_known &&
-      (settings.policy != Policy::nearest || own == ranks.end() || !peers.masks.empty()))
+      (settings.policy != Policy::nearest || own == ranks.end() || !peers.cpus.masks.empty()))
     return false;
   std::vector<GpuShare> choices = shares;
   const std::size_t each = shares.front().size();
 
-  if (peers.open_ended || (settings.gpus_per_rank && (ranks.size() + 1) * each <= grant.size()))
+  if (peers.gpus.open_ended ||
+      (settings.gpus_per_rank && (ranks.size() + 1) * each <= grant.size()))
     choices = share_gpus(machine, grant, grant.size() / each, Policy::block, each);
   std::vector<CpuSet> near;
   for (const GpuShare& choice : choices) near.push_back(cpus_near(grant, choice));
   if (!all_known) {
     const auto place = static_cast<std::size_t>(own - ranks.begin());
     const auto [nearest, crowded] =
-        nearest_place(machine, peers.ranks[*own].cpus, place, near, peers.cyclic);
+        nearest_place(machine, peers.ranks[*own].cpus, place, near, peers.cpus.cyclic);
     const GpuShare taken = choices[nearest];
     // The others' choices are unknown. An exchange keeps the count of ranks on each GPU.
     if (const auto other = std::ranges::find(shares, taken); other != shares.end())
@@ -110,7 +112,7 @@ bool follow_cpus(std::vector<GpuShare>& shares, const std::vector<std::size_t>& 
   }
   std::vector<CpuSet> masks;
   for (const std::size_t rank : ranks)
-    masks.push_back(peers.masks[static_cast<std::size_t>(peers.ranks[rank].local_rank)]);
+    masks.push_back(peers.cpus.masks[static_cast<std::size_t>(peers.ranks[rank].local_rank)]);
   const auto places = match(machine, masks, near);
 
   for (std::size_t at = 0; at < places.size(); ++at) shares[at] = choices[places[at]];
@@ -140,8 +142,8 @@ void choose_gpus(Layout& layout, const Survey& survey, const Peers& peers,
   }
   // A program that sees every GPU selects by its local rank, whatever its CPUs.
   const bool follows =
-      !peers.pool && (settings.policy == Policy::nearest ||
-                      (settings.policy == Policy::block && layout.expose != Expose::all));
+      !peers.cpus.pool && (settings.policy == Policy::nearest ||
+                           (settings.policy == Policy::block && layout.expose != Expose::all));
   for (std::size_t at = 0; at < layout.grants.size(); ++at) {
     const auto& ranks = ranks_of_grant[at];
     if (ranks.empty()) continue;
@@ -170,8 +172,8 @@ void choose_nics(Layout& layout, const Machine& machine) {
 }  // namespace
 
 Layout::Layout(const Survey& survey, const Peers& peers, const Settings& settings)
-    : expose(settings.expose.value_or(peers.default_expose)),
-      grants(peers.grants),
+    : expose(settings.expose.value_or(peers.gpus.default_expose)),
+      grants(peers.gpus.grants),
       gpus(peers.ranks.size()),
       near(peers.ranks.size()) {
   choose_gpus(*this, survey, peers, settings);

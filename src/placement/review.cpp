@@ -94,7 +94,7 @@ void review_sharing(Decision& decision, const Layout& layout, const Survey& surv
     shared.fix = "Run fewer ranks, or without MPS.";
   }
   // The programs that select by local rank are PyTorch's and the like, which talk through NCCL.
-  if (peers.default_expose != Expose::all) return;
+  if (peers.gpus.default_expose != Expose::all) return;
   shared.severity = Severity::warning;
   shared.message += " NCCL and RCCL refuse two ranks on one GPU.";
   shared.fix = decision.fewer_ranks + ", or use the gloo backend and select $GPUSEAT_DEVICE.";
@@ -108,9 +108,10 @@ void review(Decision& decision, const Layout& layout, const Survey& survey, cons
   review_links(decision.plan.findings, layout, survey, peers, settings);
   if (survey.machine.driver(survey.vendor).links_late)
     decision.own_codes.emplace_back("links-unknown");
-  if (peers.complete) review_sharing(decision, layout, survey, peers, settings);
+  if (peers.gpus.complete) review_sharing(decision, layout, survey, peers, settings);
   // The CPUs that this process inherited mean nothing on a machine file's node.
-  if (survey.machine.live() || peers.pool) review_cpus(decision, layout, survey, peers, settings);
+  if (survey.machine.live() || peers.cpus.pool)
+    review_cpus(decision, layout, survey, peers, settings);
 }
 
 }  // namespace gpuseat

@@ -17,7 +17,7 @@ bool is_far(const CpuSet& cpus, const CpuSet& near) {
 bool has_near_cores(const CpuSet& pool, const Layout& layout, const Peers& peers,
                     const Machine& machine) {
   std::map<CpuSet, int> wanted;
-  for (const Device& gpu : peers.dealt) ++wanted[gpu.near_cpus];
+  for (const Device& gpu : peers.gpus.of_all_ranks) ++wanted[gpu.near_cpus];
   if (wanted.empty()) {
     if (std::ssize(peers.ranks) != peers.local_size)
       return pool.size() * 4 > machine.cpus.size() * 3;
@@ -31,32 +31,33 @@ bool has_near_cores(const CpuSet& pool, const Layout& layout, const Peers& peers
 /// The changes that together bring the ranks near their GPUs; none if no such change is known.
 std::vector<std::string> changes_for_far(const Layout& layout, const Machine& machine,
                                          const Peers& peers, const Settings& settings) {
-  const Remedies& remedies = peers.remedies;
+  const Remedies& remedies = peers.advice.remedies;
   const CpuSet& own = peers.ranks[peers.own.value_or(0)].cpus;
   if (!peers.own || settings.bind == Bind::none || settings.cpus) return {};
   // Nearest GPUs may be uneven, so that is advised only where --rebind would not do.
-  if (!peers.pool && peers.pool_on_rebind.empty() && peers.masks.empty() && !peers.gpus_fixed &&
-      layout.expose != Expose::all && settings.policy != Policy::nearest &&
+  if (!peers.cpus.pool && peers.advice.pool_on_rebind.empty() && peers.cpus.masks.empty() &&
+      !peers.gpus.chosen_by_launcher && layout.expose != Expose::all &&
+      settings.policy != Policy::nearest &&
       std::ranges::any_of(layout.grants.front(),
                           [&](const Device& gpu) { return gpu.near_cpus.intersects(own); }))
     return {"use " + settings.spell("--policy", "nearest")};
 
-  CpuSet pool = peers.pool.value_or(peers.pool_on_rebind);
-  for (const CpuSet& mask : peers.masks) pool |= mask;
+  CpuSet pool = peers.cpus.pool.value_or(peers.advice.pool_on_rebind);
+  for (const CpuSet& mask : peers.cpus.masks) pool |= mask;
   std::vector<std::string> changes;
-  const bool frees_cpus = !peers.pool && !remedies.free_cpus.empty();
+  const bool frees_cpus = !peers.cpus.pool && !remedies.free_cpus.empty();
   if (frees_cpus) changes.push_back(remedies.free_cpus);
   if (frees_cpus || !has_near_cores(pool, layout, peers, machine)) {
     if (!remedies.more_cpus.empty()) changes.push_back(remedies.more_cpus);
     if (changes.empty()) return {};
   }
-  if (peers.pool) return changes;
-  if (peers.pool_on_rebind.empty()) {
-    if (!peers.gpus_fixed || remedies.free_gpus.empty()) return {};
+  if (peers.cpus.pool) return changes;
+  if (peers.advice.pool_on_rebind.empty()) {
+    if (!peers.gpus.chosen_by_launcher || remedies.free_gpus.empty()) return {};
     changes.push_back(remedies.free_gpus);
   } else if (settings.rebind) {
     if (!remedies.free_gpus.empty()) changes.push_back(remedies.free_gpus);
-  } else if (peers.gpus_fixed || !frees_cpus) {
+  } else if (peers.gpus.chosen_by_launcher || !frees_cpus) {
     changes.push_back("use " + settings.spell("--rebind"));
   }
   return changes;
@@ -67,12 +68,13 @@ std::vector<std::string> changes_for_far(const Layout& layout, const Machine& ma
 bool earlier_rank_is_far(const Layout& layout, const Peers& peers) {
   const Peer& self = peers.ranks[peers.own.value_or(0)];
   const auto own = static_cast<std::size_t>(self.local_rank);
-  std::vector<CpuSet> masks = peers.masks;
+  std::vector<CpuSet> masks = peers.cpus.masks;
   std::vector<CpuSet> near = layout.near;
-  if (!peers.dealt.empty() && !masks.empty()) {
+  if (!peers.gpus.of_all_ranks.empty() && !masks.empty()) {
     near.assign(masks.size(), {});
-    for (std::size_t at = 0; at < peers.dealt.size(); ++at)
-      near[at * near.size() / peers.dealt.size()] |= peers.dealt[at].near_cpus;
+    for (std::size_t at = 0; at < peers.gpus.of_all_ranks.size(); ++at)
+      near[at * near.size() / peers.gpus.of_all_ranks.size()] |=
+          peers.gpus.of_all_ranks[at].near_cpus;
     if (near[own] != layout.near.front()) return false;
   } else if (masks.empty() && std::ssize(near) == peers.local_size) {
     masks = in_rising_order(near);
@@ -95,7 +97,7 @@ void review_kept_cpus(Decision& decision, const Layout& layout, const Machine& m
   const CpuSet& own = layout.binding.shares.cpus[peers.own.value_or(0)];
   const auto warn = [&](const char* code, const std::string& message) {
     decision.plan.findings.push_back({code, Severity::warning, message,
-                                      peers.pool_on_rebind.empty()
+                                      peers.advice.pool_on_rebind.empty()
                                           ? "Have the launcher bind the ranks otherwise."
                                           : as_fix({"use " + settings.spell("--rebind")})});
     decision.own_codes.emplace_back(code);
@@ -119,15 +121,16 @@ void review_cpus(Decision& decision, const Layout& layout, const Survey& survey,
   const CoreShares& shares = layout.binding.shares;
   const auto& cpus = shares.cpus;
   if (shares.shared) {
-    const bool advised = !peers.remedies.more_cpus.empty() && !settings.cpus;
-    const std::size_t cores = layout.binding.pool_cores -
-                              (peers.dealt.empty() ? static_cast<std::size_t>(shares.unused) : 0);
+    const bool advised = !peers.advice.remedies.more_cpus.empty() && !settings.cpus;
+    const std::size_t cores =
+        layout.binding.pool_cores -
+        (peers.gpus.of_all_ranks.empty() ? static_cast<std::size_t>(shares.unused) : 0);
     findings.push_back({"shared-cores", Severity::warning,
                         fmt::format("{} ranks have to share {}.", peers.local_size.value_or(1),
                                     counted(cores, "core")),
-                        advised ? as_fix({peers.remedies.more_cpus})
+                        advised ? as_fix({peers.advice.remedies.more_cpus})
                                 : "Run fewer ranks, or give the job more CPUs."});
-    if (!peers.dealt.empty() && peers.ranks.front().local_rank > 0)
+    if (!peers.gpus.of_all_ranks.empty() && peers.ranks.front().local_rank > 0)
       decision.muted_codes.emplace_back("shared-cores");
     if (advised) return;  // far ranks have the same cause, and the same fix
   }
@@ -154,8 +157,9 @@ void review_cpus(Decision& decision, const Layout& layout, const Survey& survey,
        changes.empty()
            ? fmt::format("Give that rank CPUs among {}.", layout.near[example].to_string())
            : as_fix(changes)});
-  if (!changes.empty() && !peers.pool && !peers.pool_on_rebind.empty() && peers.masks.empty() &&
-      !peers.gpus_fixed && settings.policy != Policy::nearest)
+  if (!changes.empty() && !peers.cpus.pool && !peers.advice.pool_on_rebind.empty() &&
+      peers.cpus.masks.empty() && !peers.gpus.chosen_by_launcher &&
+      settings.policy != Policy::nearest)
     findings.back().fix +=
         fmt::format(" If the ranks are bound evenly around the GPUs, {} keeps their CPUs instead.",
                     settings.spell("--policy", "nearest"));

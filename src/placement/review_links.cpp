@@ -33,14 +33,15 @@ void find_unlinked_seat(Findings& findings, const Layout& layout, const Survey& 
     const std::string better = join(best, ",", [&](std::size_t row) {
       return node[row].index ? smi_label(node[row]) : node[row].pci;
     });
-    const bool dealt = peers.gpus_fixed && !peers.remedies.free_gpus.empty();
+    const bool dealt = peers.gpus.chosen_by_launcher && !peers.advice.remedies.free_gpus.empty();
     findings.push_back(
         {"unlinked-gpus", Severity::warning,
          fmt::format(
              "Rank {}'s GPUs {} have no direct link to each other, as the node's GPUs {} have.",
              peers.ranks[rank].local_rank, join(own, ",", smi_label), better),
-         dealt ? fmt::format("Ask for all the node's GPUs, and {}.", peers.remedies.free_gpus)
-               : "Ask for linked GPUs, which gpuseat topo shows, or for all the node's."});
+         dealt
+             ? fmt::format("Ask for all the node's GPUs, and {}.", peers.advice.remedies.free_gpus)
+             : "Ask for linked GPUs, which gpuseat topo shows, or for all the node's."});
     return;
   }
 }
@@ -48,14 +49,15 @@ void find_unlinked_seat(Findings& findings, const Layout& layout, const Survey& 
 }  // namespace
 
 bool links_matter(const Survey& survey, const Peers& peers, const Settings& settings) {
-  if (peers.seated || settings.expose.value_or(peers.default_expose) == Expose::all) return false;
-  std::vector<int> ranks(peers.grants.size());
+  if (peers.seated || settings.expose.value_or(peers.gpus.default_expose) == Expose::all)
+    return false;
+  std::vector<int> ranks(peers.gpus.grants.size());
   for (const Peer& peer : peers.ranks)
     ranks[peer.grant] +=
         !settings.gpu_ranks || settings.gpu_ranks->contains(peer.local_rank) ? 1 : 0;
-  const bool in_turn = peers.open_ended || settings.policy == Policy::round_robin;
+  const bool in_turn = peers.gpus.open_ended || settings.policy == Policy::round_robin;
   for (std::size_t at = 0; at < ranks.size(); ++at) {
-    const auto& grant = peers.grants[at];
+    const auto& grant = peers.gpus.grants[at];
     if (ranks[at] == 0 || std::ranges::any_of(grant, &Device::mig)) continue;
     const int most = settings.gpus_per_rank.value_or(
         in_turn ? 1 : (static_cast<int>(grant.size()) + ranks[at] - 1) / ranks[at]);

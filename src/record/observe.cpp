@@ -19,9 +19,6 @@ Record observe(const Survey& survey, Identity self, const std::vector<std::strin
   return record;
 }
 
-Request before_writing(Request request) {
-  request.helpers = request.helpers.until(75);
-  return request;
-}
+Request before_writing(const Request& request) { return request.with(request.helpers.until(75)); }
 
 }  // namespace gpuseat

@@ -7,12 +7,12 @@
 namespace gpuseat {
 
 /// The groups of settings that shape a record.
-inline const Groups record_groups{Group::rank, Group::env, Group::machine, Group::look,
-                                  Group::deadline};
+inline const CommandSettings record_settings{
+    {Group::rank, Group::env, Group::machine, Group::look, Group::deadline}};
 
 /// This process as it is now.
 Record observe(const Survey& survey, Identity self, const std::vector<std::string>& patterns);
 /// The same request with an earlier deadline, which leaves time to write the record.
-Request before_writing(Request request);
+Request before_writing(const Request& request);
 
 }  // namespace gpuseat

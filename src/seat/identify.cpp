@@ -7,7 +7,7 @@
 #include "os/affinity.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
-#include "seat/find_seats.hpp"
+#include "seat/seating.hpp"
 
 namespace gpuseat {
 namespace {
@@ -26,12 +26,13 @@ std::vector<std::string> read_launch_line(const Environment& environment, const 
   return command ? read_arguments(*command) : std::vector<std::string>{};
 }
 
-Identity read_identity(const Environment& environment, int pid, const Settings& settings) {
+Identity read_identity(const Environment& environment, int pid, const Settings& settings,
+                       LocalNumbers given) {
   Identity self{{pid, affinity_of(pid == ::getpid() ? 0 : pid)}, {}};
   Process& process = self.process;
   const bool nested = launchers_nest(environment);
   if (nested) process.ancestors = read_ancestors(pid);
-  self.rank = identify_rank(environment, process, settings);
+  self.rank = identify_rank(environment, process, settings, given);
   if (!self.rank.launcher->daemons.empty()) {
     if (!nested) process.ancestors = read_ancestors(pid);
     if (const Ancestor* daemon = find_daemon(*self.rank.launcher, process))
@@ -47,21 +48,22 @@ Identity read_identity(const Environment& environment, int pid, const Settings& 
 
 }  // namespace
 
-Identity identify(const Environment& environment, int pid, const Settings& settings) {
+Identity identify(const Environment& environment, int pid, const Settings& settings,
+                  std::optional<LocalNumbers> numbers) {
+  const LocalNumbers given =
+      numbers.value_or(LocalNumbers{settings.local_rank, settings.local_size});
   // An outer `gpuseat run` may have been told this rank's place by flags.
   const auto place = split(environment.get("GPUSEAT_SEAT"), '/');
-  if (place.size() == 2 && !settings.local_rank && !settings.local_size) {
-    Settings as_seated = settings;
-    as_seated.local_rank = parse_number(place[0]);
-    as_seated.local_size = parse_number(place[1]);
+  if (place.size() == 2 && !given.rank && !given.size) {
     try {
-      Identity self = read_identity(environment, pid, as_seated);
+      Identity self = read_identity(environment, pid, settings,
+                                    {parse_number(place[0]), parse_number(place[1])});
       if (owns_inherited_seat(environment, self)) return self;
     } catch (const Error&) {
       // That place does not fit this launcher, so the seat is another rank's.
     }
   }
-  return read_identity(environment, pid, settings);
+  return read_identity(environment, pid, settings, given);
 }
 
 std::pair<Identity, std::optional<Finding>> identify_or_leave_unnumbered(

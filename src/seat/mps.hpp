@@ -11,8 +11,8 @@
 
 namespace gpuseat {
 
-/// For --mps: adds the service's variables to the seat, or else a warning. Throws if there is no
-/// service and the GPU can't be shared without one.
+/// Joins or starts the launch's MPS service, and adds its variables to the seat. Throws if the
+/// service is not available.
 void share_through_mps(const Request& request, Survey& survey, Identity self, Decision& decision);
 
 /// The keeper. Its standard input is the listening socket.

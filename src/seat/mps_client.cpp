@@ -9,7 +9,6 @@
 #include "os/command.hpp"
 #include "os/process.hpp"
 #include "os/sockets.hpp"
-#include "seat/find_seats.hpp"
 #include "seat/mps.hpp"
 #include "vendor/nvidia/mps_daemon.hpp"
 
@@ -100,15 +99,7 @@ void share_through_mps(const Request& request, Survey& survey, Identity self, De
       !slurm::binds_tasks_together(survey.environment, seat.local_size.value_or(1));
   if (seat.gpus.empty() || survey.view().mps || needless) return;
   if (self.process.ancestors.empty()) self.process.ancestors = read_ancestors(self.process.pid);
-  try {
-    // The rest of the time is for the compute mode.
-    Request sooner = request;
-    sooner.helpers = request.helpers.until(70);
-    export_service(sooner, survey, self, seat);
-  } catch (const Error& error) {
-    check_compute_modes(request, survey, decision);
-    decision.plan.findings.push_back(as_warning(error));
-  }
+  export_service(request, survey, self, seat);
 }
 
 }  // namespace gpuseat

@@ -9,6 +9,7 @@
 #include "os/process_watch.hpp"
 #include "os/sockets.hpp"
 #include "seat/mps.hpp"
+#include "seat/process_binding.hpp"
 #include "vendor/nvidia/mps_daemon.hpp"
 
 namespace gpuseat {
@@ -68,7 +69,7 @@ void keep_mps() {
   const int listener = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) silence(descriptor);
   // The service is for all the ranks, and not for the one that happened to start it.
-  bind_process(own_cpuset());
+  ProcessBinding().bind_cpus(own_cpuset());
   // The name is held until the old server has let go of the GPUs.
   serve_ranks(listener);
   ::_exit(0);

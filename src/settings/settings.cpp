@@ -70,9 +70,9 @@ std::string spell(Language language, std::string_view flag, std::string_view val
                   : setting->variable() + assigned;
 }
 
-std::optional<Origin> Settings::origin_of(std::string_view flag) const {
+Origin Settings::origin_of(std::string_view flag) const {
   const auto found = std::ranges::find(chosen, flag, &Choice::flag);
-  return found != chosen.end() ? std::optional(found->origin) : std::nullopt;
+  return found != chosen.end() ? found->origin : Origin::built_in;
 }
 
 std::string Settings::blame(std::string_view flag) const {
@@ -82,23 +82,24 @@ std::string Settings::blame(std::string_view flag) const {
                                            : fmt::format("{} ({})", flag.substr(2), found->place);
 }
 
-Settings resolve_settings(const Choices& given, const Environment& environment, const Choices& site,
-                          const Groups& groups, Language language) {
+Settings resolve_settings(const Choices& given, const Environment& environment,
+                          const SiteFile& site, const CommandSettings& command, Language language) {
   Settings settings;
   settings.language = language;
+  settings.findings = site.findings;
   for (const Setting& setting : settings_table()) {
-    if (std::ranges::count(groups, setting.group) == 0) continue;
-    for (const Choice& choice : choices_for(setting, given, environment, site)) {
+    if (std::ranges::count(command.groups, setting.group) == 0) continue;
+    for (const Choice& choice : choices_for(setting, given, environment, site.choices)) {
       settings.chosen.push_back(choice);
-      setting.apply(settings, settings.blame(setting.flag), choice.value);
+      setting.validate(settings.blame(setting.flag), choice.value);
+      if (std::ranges::count(command.ignored, setting.flag) == 0)
+        setting.apply(settings, setting.flag, choice.value);
     }
   }
+  for (const auto& [flag, value, replaces] : command.defaults) {
+    if (settings.origin_of(flag) <= replaces) find_setting(flag)->apply(settings, flag, value);
+  }
   return settings;
-}
-
-void insist_on_asking(Settings& settings) {
-  settings.ask = Ask::always;
-  std::erase_if(settings.chosen, [](const Choice& each) { return each.flag == "--ask"; });
 }
 
 Choices choices_to_report(const Settings& settings) {

@@ -16,7 +16,7 @@ namespace gpuseat {
 /// "--ask always", "options.ask = Ask::always" or "ask=\"always\"". With no value, just the name.
 std::string spell(Language language, std::string_view flag, std::string_view value = {});
 
-enum class Origin { site, variable, caller };
+enum class Origin { built_in, site, variable, caller };
 
 /// One value for a setting, as text.
 struct Choice {
@@ -70,8 +70,9 @@ struct Settings {
   Choices chosen;     ///< all that are not built in
   Findings findings;  ///< the faults of the site's file
 
-  /// None if the setting is built in.
-  [[nodiscard]] std::optional<Origin> origin_of(std::string_view flag) const;
+  [[nodiscard]] Origin origin_of(std::string_view flag) const;
+  /// Returns whether a seat needs its GPUs' serial numbers, which a record always includes.
+  [[nodiscard]] bool needs_serials() const { return serials || !record.empty(); }
   [[nodiscard]] bool given(std::string_view flag) const {
     return origin_of(flag) == Origin::caller;
   }
@@ -102,12 +103,32 @@ enum class Group {
 };
 using Groups = std::vector<Group>;
 
-/// `site` is what the site's file says for this host. Throws if a value is bad.
-Settings resolve_settings(const Choices& given, const Environment& environment, const Choices& site,
-                          const Groups& groups, Language language);
+/// A CommandDefault replaces the built-in default of a setting for one command or library call.
+struct CommandDefault {
+  std::string_view flag;
+  std::string_view value;
+  /// The default also replaces a value that comes from this origin or from a weaker one.
+  Origin replaces = Origin::built_in;
+};
 
-/// For a caller whose answer must come from the real runtime, whatever the default of --ask.
-void insist_on_asking(Settings& settings);
+/// CommandSettings describes how one command or library call resolves its settings.
+struct CommandSettings {
+  Groups groups;
+  std::vector<CommandDefault> defaults{};
+  /// The command ignores these flags of its groups, wherever they are set.
+  std::vector<std::string_view> ignored{};
+};
+
+struct SiteFile {
+  Choices choices;  ///< for the host, in the file's order
+  /// One for each bad line, also in other hosts' sections, so that one node can check the file.
+  Findings findings;
+};
+
+/// Combines the caller's choices, the variables, the site's file and the command's defaults.
+/// Throws if a value is invalid.
+Settings resolve_settings(const Choices& given, const Environment& environment,
+                          const SiteFile& site, const CommandSettings& command, Language language);
 
 /// The settings that are not built in, but for a machine that the caller named: that is the
 /// subject, and no setting of it.

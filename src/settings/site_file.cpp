@@ -138,8 +138,7 @@ Choice read_assignment(std::string_view line, const std::string& place) {
         fmt::format("{} would be taken as it stands: no shell reads this file.", excerpt(value)),
         fmt::format("Write it out, or export {} from a module or a profile.", setting->variable()));
   }
-  Settings trial;
-  setting->apply(trial, name, value);
+  setting->validate(name, value);
   return {std::string(setting->flag), std::string(value), Origin::site, place};
 }
 

@@ -254,6 +254,11 @@ void Setting::apply(Settings& settings, std::string_view name, std::string_view 
   if (check != nullptr) check(settings, name);
 }
 
+void Setting::validate(std::string_view name, std::string_view text) const {
+  Settings unused;
+  apply(unused, name, text);
+}
+
 std::span<const Setting> settings_table() { return setting_rows; }
 
 const Setting* find_setting(std::string_view name) {

@@ -40,6 +40,8 @@ struct Setting {
   /// "GPUSEAT_GPUS_PER_RANK".
   [[nodiscard]] std::string variable() const;
   void apply(Settings& settings, std::string_view name, std::string_view text) const;
+  /// Throws if `text` is not a valid value. The error calls the setting `name`.
+  void validate(std::string_view name, std::string_view text) const;
 };
 
 std::span<const Setting> settings_table();

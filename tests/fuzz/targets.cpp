@@ -74,7 +74,7 @@ void read_cpus(std::string_view bytes) {
 void read_site_file(std::string_view bytes) {
   const SiteFile file = parse_site_file(bytes, "file", "gpu07.example.org");
   // What the file accepts must never fail a job.
-  resolve_settings({}, {}, file.choices, {Group::plan, Group::rank, Group::look, Group::deadline},
+  resolve_settings({}, {}, file, {{Group::plan, Group::rank, Group::look, Group::deadline}},
                    Language::command);
   must(!contains(findings_text(file.findings, {}), "\x1b"));
 }

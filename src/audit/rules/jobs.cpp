@@ -104,8 +104,8 @@ void split_launches(const std::string& job, const std::string& step, std::vector
 
 }  // namespace
 
-bool Seating::operator<(const Seating& other) const {
-  const auto key = [](const Seating& seat) {
+bool RankState::operator<(const RankState& other) const {
+  const auto key = [](const RankState& seat) {
     return std::tie(seat.gpus, seat.cpus, seat.visible, seat.cores, seat.program, seat.barred,
                     seat.stray, seat.wants_gpu, seat.failed, seat.far_memory, seat.threads,
                     seat.mps);
@@ -192,7 +192,8 @@ void JobCollector::add_measurements(JobNode& node, const Record& record) {
 }
 
 /// Of a rank's records, the newest says where it sits, and all say what went wrong.
-void JobCollector::add_rank(JobNode& node, const Record& record, Seating seat, std::size_t source) {
+void JobCollector::add_rank(JobNode& node, const Record& record, RankState seat,
+                            std::size_t source) {
   const std::int64_t time = record.time.value_or(0);
   JobRank* rank = find_rank(node, record);
   if (rank == nullptr) {
@@ -201,7 +202,7 @@ void JobCollector::add_rank(JobNode& node, const Record& record, Seating seat, s
         {{source}, record.rank, record.local_rank, record.pid, time, seats_.share(seat)});
     return;
   }
-  Seating other = *rank->seat;
+  RankState other = *rank->seat;
   const bool newer = rank->time <= time;
   rank->sources.insert(newer ? rank->sources.end() : rank->sources.begin(), source);
   if (newer) {
@@ -254,7 +255,7 @@ void JobCollector::put_in_order(JobNode& node) {
                                      sorted.begin());
   };
   for (JobRank& rank : node.ranks) {
-    Seating seat = *rank.seat;
+    RankState seat = *rank.seat;
     std::ranges::for_each(seat.gpus, move);
     std::ranges::for_each(seat.visible, move);
     rank.seat = seats_.share(seat);

@@ -14,7 +14,7 @@ namespace gpuseat {
 using Positions = std::vector<std::size_t>;
 
 /// Where a rank sits, and what it had to say.
-struct Seating {
+struct RankState {
   std::string program;
   Positions gpus;
   Positions visible;
@@ -29,7 +29,7 @@ struct Seating {
   int threads = 0;           ///< OMP_NUM_THREADS
   bool mps = false;          ///< its variables name an MPS service
 
-  bool operator<(const Seating& other) const;
+  bool operator<(const RankState& other) const;
 };
 
 struct JobRank {
@@ -38,7 +38,7 @@ struct JobRank {
   std::optional<int> local_rank;
   std::optional<int> pid;
   std::int64_t time = 0;
-  Shared<Seating> seat;
+  Shared<RankState> seat;
 
   [[nodiscard]] int number() const { return rank.value_or(local_rank.value_or(0)); }
 };
@@ -126,11 +126,11 @@ class JobCollector {
   JobNode& node_of(const Record& record);
   Positions place_gpus(JobNode& node, const std::vector<Gpu>& gpus);
   void add_measurements(JobNode& node, const Record& record);
-  void add_rank(JobNode& node, const Record& record, Seating seat, std::size_t source);
+  void add_rank(JobNode& node, const Record& record, RankState seat, std::size_t source);
   void put_in_order(JobNode& node);
 
   Pool<Gpu, SlotOrder> slots_;
-  Pool<Seating> seats_;
+  Pool<RankState> seats_;
   Pool<Trial> trials_;
   Pool<std::string> texts_;
   /// By job and step, then by host and launch.

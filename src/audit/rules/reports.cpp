@@ -16,7 +16,7 @@ bool is_among(std::string_view codes, const Finding& finding) {
 
 /// The audit sees all ranks, and so says these better than one of them.
 bool is_judged_anew(const JobNode& node, const JobRank& rank, const Finding& finding) {
-  const Seating& seat = *rank.seat;
+  const RankState& seat = *rank.seat;
   if (finding.code == "verify-failed") {
     return std::ranges::any_of(node.figures, [&](const Figure& figure) {
       return figure.corrupt && figure.trial->of_one_gpu() && figure.rank == rank.number();

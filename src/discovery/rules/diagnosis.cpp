@@ -98,29 +98,26 @@ struct Layer {
   Rule VendorTraits::*vendors_rule = nullptr;
 };
 
-const std::vector<Layer>& layers() {
-  static const std::vector<Layer> table{
-      {"PCI bus", sum_up_bus, {find_lost_gpus}},
-      {"kernel driver", sum_up_driver, {find_missing_driver, find_unusable_gpus}},
-      {"device files", sum_up_files, {find_missing_files, find_denied_files, find_cgroup_limits}},
-      {"library",
-       sum_up_library,
-       {find_missing_library, find_undescribed_gpus, find_silent_management},
-       &VendorTraits::library_rule},
-      {"fabric", sum_up_fabric, {}, &VendorTraits::fabric_rule},
-      {"links",
-       sum_up_links,
-       {find_links_down, find_narrow_links, find_nics_down, find_translating_iommu}},
-      {"health", sum_up_health, {find_unsound_cards}},
-      {"users", sum_up_users, {find_busy_gpus}},
-      {"masks", sum_up_masks, {find_mask_faults, find_selector_fault}, &VendorTraits::mask_rule},
-      {"runtime",
-       sum_up_runtime,
-       {find_dead_runtime, find_late_runtime, find_misprediction, find_doubt, find_order_mismatch},
-       &VendorTraits::runtime_rule},
-  };
-  return table;
-}
+const std::vector<Layer> layers{
+    {"PCI bus", sum_up_bus, {find_lost_gpus}},
+    {"kernel driver", sum_up_driver, {find_missing_driver, find_unusable_gpus}},
+    {"device files", sum_up_files, {find_missing_files, find_denied_files, find_cgroup_limits}},
+    {"library",
+     sum_up_library,
+     {find_missing_library, find_undescribed_gpus, find_silent_management},
+     &VendorTraits::library_rule},
+    {"fabric", sum_up_fabric, {}, &VendorTraits::fabric_rule},
+    {"links",
+     sum_up_links,
+     {find_links_down, find_narrow_links, find_nics_down, find_translating_iommu}},
+    {"health", sum_up_health, {find_unsound_cards}},
+    {"users", sum_up_users, {find_busy_gpus}},
+    {"masks", sum_up_masks, {find_mask_faults, find_selector_fault}, &VendorTraits::mask_rule},
+    {"runtime",
+     sum_up_runtime,
+     {find_dead_runtime, find_late_runtime, find_misprediction, find_doubt, find_order_mismatch},
+     &VendorTraits::runtime_rule},
+};
 
 Severity worst_of(const Findings& findings) {
   return findings.empty() ? Severity::note
@@ -130,7 +127,7 @@ Severity worst_of(const Findings& findings) {
 Diagnosis examine(const Subject& subject) {
   Diagnosis result;
   const bool unusable = subject.view.visible.empty();
-  for (const Layer& layer : layers()) {
+  for (const Layer& layer : layers) {
     Findings found;
     if (layer.vendors_rule != nullptr && subject.traits.*layer.vendors_rule != nullptr)
       (subject.traits.*layer.vendors_rule)(subject, found);
@@ -138,7 +135,7 @@ Diagnosis examine(const Subject& subject) {
     if (!unusable || layer.summary != sum_up_links) {
       for (const Rule rule : layer.rules) rule(subject, found);
     }
-    const bool last = &layer == &layers().back();
+    const bool last = &layer == &layers.back();
     if (last && unusable &&
         std::max(worst_of(result.findings), worst_of(found)) < subject.gravity()) {
       found.push_back(unexplained_failure(subject));

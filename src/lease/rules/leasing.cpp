@@ -16,7 +16,7 @@ bool is_healthy(const Device& gpu) {
 
 std::vector<Device> leasable_gpus(const Survey& survey, const Settings& settings) {
   if (survey.view().grant.empty()) throw Error(first_cause(survey));
-  std::vector<Device> gpus = planned_peers(survey, 1, {}).grants.front();
+  std::vector<Device> gpus = planned_peers(survey, 1, {}).gpus.grants.front();
   const auto& masks = survey.view().masks;
   std::string which = masks.empty()
                           ? "can be used here"
@@ -98,11 +98,12 @@ std::vector<Device> choose_for_lease(const Machine& machine, std::vector<GpuUse>
 
 Peers peers_of_lease(const Survey& survey, const std::vector<Device>& leased, const CpuSet& pool,
                      const Settings& settings) {
-  Peers peers{.grants = {leased}, .ranks = {{0, 0, pool}}, .own = 0, .local_size = 1};
-  if (settings.bind != Bind::none) peers.pool = settings.cpus.value_or(pool);
+  Peers peers{.ranks = {{0, 0, pool}}, .own = 0, .local_size = 1, .gpus = {{leased}}};
+  if (settings.bind != Bind::none) peers.cpus.pool = settings.cpus.value_or(pool);
   // A caller that has only some of the CPUs, as a Slurm job, has those for its own GPUs.
-  peers.dealt = peers.pool == survey.machine.cpus ? survey.view().gpus : survey.granted_gpus();
-  std::erase_if(peers.dealt,
+  peers.gpus.of_all_ranks =
+      peers.cpus.pool == survey.machine.cpus ? survey.view().gpus : survey.granted_gpus();
+  std::erase_if(peers.gpus.of_all_ranks,
                 [&](const Device& gpu) { return gpu.integrated && !leased.front().integrated; });
   // No rank owns this seat, so that every `gpuseat run` within it divides it.
   peers.exports["GPUSEAT_OWNER"] = "lease";

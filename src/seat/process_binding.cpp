@@ -1,0 +1,122 @@
+#include "seat/process_binding.hpp"
+
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "os/affinity.hpp"
+#include "os/files.hpp"
+
+namespace gpuseat {
+namespace {
+
+/// A Change records one change of the CPUs or of the memory policy, with the value before it.
+template <typename Value>
+struct Change {
+  /// `owner` is null for a permanent change.
+  const ProcessBinding* owner;
+  /// `target` is the process id for a change of CPUs, and the thread id for one of memory policy.
+  long target;
+  Value before;
+  Value after{};
+};
+
+// The changes in effect are listed oldest first, and lock_process_state() guards both lists. They
+// are never destroyed, because a static Lease of the application may be released during exit().
+auto& cpu_changes = *new std::vector<Change<CpuSet>>;
+auto& memory_changes = *new std::vector<Change<MemoryPolicy>>;
+
+/// Removes `owner`'s change from the list. Returns the value to restore, or nothing if a later
+/// change is still in effect; that change will then restore the value instead.
+template <typename Value>
+std::optional<Value> remove_change(std::vector<Change<Value>>& changes, const ProcessBinding* owner,
+                                   long caller) {
+  const auto own = std::ranges::find(changes, owner, &Change<Value>::owner);
+  if (own == changes.end()) return std::nullopt;
+  const Change<Value> removed = *own;
+  const auto rest = changes.erase(own);
+  const auto later = std::ranges::find(rest, changes.end(), removed.target, &Change<Value>::target);
+  if (later == changes.end())
+    return removed.target == caller ? std::optional(removed.before) : std::nullopt;
+  later->before = removed.before;
+  return std::nullopt;
+}
+
+/// Adds a change to the list. Only the newest permanent change of each target is kept.
+template <typename Value>
+void add_change(std::vector<Change<Value>>& changes, Change<Value> change) {
+  if (change.owner == nullptr)
+    std::erase_if(changes, [&](const auto& old) {
+      return old.owner == nullptr && old.target == change.target;
+    });
+  changes.push_back(std::move(change));
+}
+
+int bind_all_threads(const CpuSet& cpus) {
+  if (const int error = set_affinity(0, cpus); error != 0) return error;
+  // MPI_Init and OpenMP may have started threads already. A /proc that belongs to another PID
+  // namespace would list them under the wrong ids.
+  const auto threads = Files().numbered("/proc/self/task", "");
+  if (threads.size() == 1 || Files().link_target("/proc/self") != std::to_string(::getpid()))
+    return 0;
+  for (const int thread : threads) set_affinity(thread, cpus);
+  return 0;
+}
+
+CpuSet cpus_before(Lifetime lifetime) {
+  CpuSet cpus = affinity_of(0);
+  // The search stops at CPUs that the application has set itself.
+  for (auto change = cpu_changes.rbegin();
+       change != cpu_changes.rend() && change->after == cpus &&
+       (change->owner == nullptr) == (lifetime == Lifetime::permanent);
+       ++change)
+    cpus = change->before;
+  return cpus;
+}
+
+}  // namespace
+
+ProcessBinding::~ProcessBinding() {
+  if (lifetime_ == Lifetime::permanent) return;
+  const auto lock = lock_process_state();
+  if (const auto cpus = remove_change(cpu_changes, this, ::getpid())) bind_all_threads(*cpus);
+  if (const auto memory = remove_change(memory_changes, this, ::syscall(SYS_gettid)))
+    set_memory_policy(memory->kernel_mode, memory->nodes);
+}
+
+int ProcessBinding::bind_cpus(const CpuSet& cpus) {
+  const auto lock = lock_process_state();
+  const bool permanent = lifetime_ == Lifetime::permanent;
+  const CpuSet before = permanent ? cpus_before(lifetime_) : affinity_of(0);
+  const int error = bind_all_threads(cpus);
+  if (error == 0) add_change(cpu_changes, {permanent ? nullptr : this, ::getpid(), before, cpus});
+  return error;
+}
+
+int ProcessBinding::bind_memory(const std::vector<int>& nodes, bool strict) {
+  // MPOL_PREFERRED_MANY needs Linux 5.15, and older headers lack its name.
+  constexpr int preferred_many = 5;
+  if (nodes.empty()) return 0;
+  CpuSet all;
+  for (const int node : nodes) all.insert(node);
+  const auto lock = lock_process_state();
+  const MemoryPolicy before = memory_policy();
+  int error = EINVAL;
+  if (strict || nodes.size() > 1)
+    error = set_memory_policy(strict ? MPOL_BIND : preferred_many, all);
+  // MPOL_PREFERRED takes the lowest of the nodes.
+  if (!strict && error != 0) error = set_memory_policy(MPOL_PREFERRED, all);
+  if (error == 0)
+    add_change(memory_changes,
+               {lifetime_ == Lifetime::permanent ? nullptr : this, ::syscall(SYS_gettid), before});
+  return error;
+}
+
+CpuSet ProcessBinding::unbound_cpus(Lifetime lifetime) {
+  const auto lock = lock_process_state();
+  return cpus_before(lifetime);
+}
+
+}  // namespace gpuseat

@@ -1,0 +1,35 @@
+// Every change that gpuseat makes to a process's CPUs or memory policy goes through ProcessBinding.
+#pragma once
+
+#include "base/non_copyable.hpp"
+#include "model/process.hpp"
+
+namespace gpuseat {
+
+/// Lifetime says whether a binding is undone when its ProcessBinding is destroyed.
+enum class Lifetime { permanent, temporary };
+
+/// A ProcessBinding changes this process's CPUs and memory policy, and remembers the earlier ones.
+/// Temporary bindings may be destroyed in any order: the newest that is left stays in effect, and
+/// the last one to go restores what the process had before the first.
+class ProcessBinding : NonCopyable {
+ public:
+  explicit ProcessBinding(Lifetime lifetime = Lifetime::permanent) : lifetime_(lifetime) {}
+  /// Undoes a temporary binding, except in a child process that inherited it through fork().
+  ~ProcessBinding();
+
+  /// Binds every thread of the process to `cpus`. Returns errno, or 0.
+  int bind_cpus(const CpuSet& cpus);
+  /// Makes the calling thread prefer these NUMA nodes, or use no others if `strict` is true.
+  /// Returns errno, or 0. Linux lets only the same thread restore its memory policy.
+  int bind_memory(const std::vector<int>& nodes, bool strict);
+
+  /// Returns the CPUs that the calling thread had before gpuseat's bindings of that lifetime. A
+  /// second seat or lease divides those CPUs, and not the few that the first one left.
+  static CpuSet unbound_cpus(Lifetime lifetime);
+
+ private:
+  Lifetime lifetime_;
+};
+
+}  // namespace gpuseat

@@ -1,0 +1,149 @@
+#include "seat/seating.hpp"
+
+#include <algorithm>
+
+#include "base/cpu_text.hpp"
+#include "discovery/read_machine.hpp"
+#include "discovery/rules/diagnosis.hpp"
+#include "os/affinity.hpp"
+#include "os/process.hpp"
+#include "placement/details.hpp"
+#include "placement/review_links.hpp"
+#include "seat/mps.hpp"
+#include "vendor/backend.hpp"
+
+namespace gpuseat {
+namespace {
+
+void check_bindable(const Machine& machine, const Settings& settings) {
+  if (settings.bind == Bind::none || machine.live() || machine.host == host_name()) return;
+  throw usage_error(
+      fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
+                  shell_word(machine.file)),
+      fmt::format("Use {}, or leave out {}.", settings.spell("--bind", "none"),
+                  settings.blame("--machine")));
+}
+
+/// The CPUs that a plan divides.
+CpuSet pool_to_plan(const Request& request, const Machine& machine) {
+  // A copied tree is another node's, as a machine file is: this process's affinity means nothing
+  // there.
+  const bool this_node = machine.live() && request.files.root().empty();
+  const auto& named = request.settings.cpus;
+  if (!named) return this_node ? affinity_of(0) : machine.cpus;
+  const CpuSet available = this_node ? own_cpuset() & machine.cpus : machine.cpus;
+  if (available.includes(*named)) return *named;
+  throw usage_error(
+      fmt::format("Not all of the CPUs {} are there to use.", excerpt(named->to_string())),
+      fmt::format("Choose from {}.", available.to_string()));
+}
+
+void bind_cpus(Seat& seat, ProcessBinding& binding, const Settings& settings) {
+  const int error = binding.bind_cpus(seat.cpus);
+  if (error == 0) return;
+  Finding refusal{
+      "bind-failed", Severity::warning,
+      fmt::format("The kernel refused the CPUs {}: {}.", seat.cpus.to_string(), error_text(error)),
+      fmt::format("Name CPUs of this job's cpuset with {}, or use {}.", settings.spell("--cpus"),
+                  settings.spell("--bind", "none"))};
+  if (settings.given("--cpus")) throw Error(refusal);
+  // The choice was not this user's, so the rank goes on with the CPUs that it has.
+  seat.cpus = affinity_of(0);
+  seat.numa.clear();
+  seat.findings.push_back(std::move(refusal));
+}
+
+void bind_memory(Seat& seat, ProcessBinding& binding, Memory memory, const Settings& settings) {
+  const int error = binding.bind_memory(seat.numa, memory == Memory::only_near);
+  if (error == 0) return;
+  const bool follows = settings.bind == Bind::cpu;
+  seat.findings.push_back(
+      {follows ? "far-memory" : "bind-failed", Severity::warning,
+       fmt::format("The kernel refused to place this rank's memory on NUMA {}: {}.",
+                   ranges_text(seat.numa), error_text(error)),
+       follows ? "Leave out the launcher's memory binding."
+               : fmt::format("Use {}; a container may need the SYS_NICE capability.",
+                             settings.spell("--bind", "cpu"))});
+}
+
+/// Throws if ranks would share a GPU that accepts only one process.
+void check_compute_modes(const Request& request, Survey& survey, Decision& decision) {
+  if (decision.shared.empty() || request.settings.assume_shareable || survey.view().mps ||
+      !traits_of(survey.vendor).has_compute_modes)
+    return;
+  Management& management = survey.machine.driver(survey.vendor).management;
+  if (survey.machine.live() && management == Management::unasked) {
+    try {
+      backend_of(survey.vendor)
+          .read_compute_modes(request.helpers, decision.shared, survey.machine);
+    } catch (const Error&) {
+      management = Management::failed;  // no helper started
+    }
+  }
+  refuse_exclusive_gpus(decision, survey);
+  if (survey.machine.live() && management != Management::ok)
+    decision.plan.findings.push_back(unknown_compute_modes(survey));
+}
+
+/// Decides the seats, and then queries the management library where the settings or the seats
+/// require it. Those queries can reject a seat and add findings, but they never move a rank, so
+/// every front end gets the same seats.
+Decision find_seats(const Request& request, Survey& survey, const Peers& peers) {
+  if (peers.own && !survey.view().grant.empty()) check_bindable(survey.machine, request.settings);
+  if (links_matter(survey, peers, request.settings))
+    add_links(survey.machine, request, survey.vendor);
+  Decision decision = decide(survey, peers, request.settings);
+  if (request.settings.needs_serials()) {
+    const std::vector<Device> decided_on = survey.granted_gpus();
+    add_details(survey, request);
+    add_details_to_seats(decision.plan, decided_on, survey);
+  }
+  if (!request.settings.mps) check_compute_modes(request, survey, decision);
+  return decision;
+}
+
+}  // namespace
+
+Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need) {
+  const Settings& settings = request.settings;
+  Decision decision = survey.view().grant.empty() && need == GpuNeed::as_settings_say
+                          ? decide_without_gpu(survey, peers, settings)
+                          : find_seats(request, survey, peers);
+  try {
+    // MPS gets only a part of the time, which leaves the rest for checking the compute mode.
+    if (settings.mps)
+      share_through_mps(request.with(request.helpers.until(70)), survey, self, decision);
+  } catch (const Error& error) {
+    check_compute_modes(request, survey, decision);
+    decision.plan.findings.push_back(as_warning(error));
+  }
+  Seat& seat = decision.plan.seats.front();
+  seat.findings = decision.plan.findings;
+  if (decision.rebinds) bind_cpus(seat, binding, settings);
+  if (decision.memory != Memory::as_it_is) bind_memory(seat, binding, decision.memory, settings);
+  if (purpose == Purpose::selected_seat) {
+    // A library caller keeps its variables, and selects the GPU by its current ordinal.
+    seat.env.clear();
+    if (!seat.gpus.empty()) seat.device = seat.gpus.front().ordinal.value_or(-1);
+  }
+  for (const auto& [name, value] : seat.env) {
+    if (value) {
+      ::setenv(name.c_str(), value->c_str(), 1);
+    } else {
+      ::unsetenv(name.c_str());
+    }
+  }
+  return decision;
+}
+
+std::pair<Survey, Plan> plan_node(const Request& request, int ranks) {
+  // A plan changes nothing, so it is where a site checks its file.
+  if (!request.settings.findings.empty()) throw Error(request.settings.findings.front());
+
+  Survey survey = take_survey(request, Purpose::exported_seat);
+  Decision decision = find_seats(
+      request, survey, planned_peers(survey, ranks, pool_to_plan(request, survey.machine)));
+  return {std::move(survey), std::move(decision.plan)};
+}
+
+}  // namespace gpuseat
