@@ -36,7 +36,7 @@ void print_bad_nodes(const Audit& audit, const Call& call) {
         }))
       return false;
     call.console.tell(
-        {"bad-record", Severity::warning,
+        {"bad-record"_code, Severity::warning,
          fmt::format("The bad node {} is not listed, since that is no host name.", excerpt(host))});
     return true;
   });
@@ -45,8 +45,9 @@ void print_bad_nodes(const Audit& audit, const Call& call) {
   std::set<std::string> told;
   for (const Finding& finding : audit.findings) {
     const bool unexplained = hosts.empty() && finding.severity == Severity::error;
-    if ((unexplained || contains(" bad-record missing-rank not-checked gpu-busy not-seen ",
-                                 " " + finding.code + " ")) &&
+    if ((unexplained ||
+         is_one_of(finding.code, {"bad-record"_code, "missing-rank"_code, "not-checked"_code,
+                                  "gpu-busy"_code, "not-seen"_code})) &&
         told.insert(finding.code).second)
       call.console.tell(finding);
   }

@@ -66,7 +66,7 @@ int Allreduce::run(const Call& call) {
   exec(words);
   words.front() = "gpuseat-allreduce";
   exec(words);
-  throw Error("helper-failed",
+  throw Error("helper-failed"_code,
               "gpuseat-allreduce is neither beside gpuseat nor on PATH. It is built only where an "
               "MPI is found.",
               "Build gpuseat with your MPI: cmake --preset release -DMPI_C_COMPILER=mpicc");

@@ -46,7 +46,7 @@ class BenchCopies : public Bench {
     bench::CopyResults measured;
     if (peers_ && job.gpus.size() < 2) {
       measured.findings.push_back(
-          {"too-few-gpus", Severity::note,
+          {"too-few-gpus"_code, Severity::note,
            "A copy between GPUs takes two, and this process sees one.",
            record.granted.size() > 1 ? "Start one rank a node, or add --expose all." : ""});
     } else {

@@ -98,7 +98,7 @@ class CheckGpus : public Bench {
     if (!bad_nodes(verdict).empty()) return exit_status::finding;
     // A busy GPU gives no such status: as a prolog, that would drain a node for being shared.
     const bool untested = std::ranges::any_of(verdict.findings, [](const Finding& finding) {
-      return finding.code == "not-checked" && finding.severity != Severity::note;
+      return finding.code == "not-checked"_code && finding.severity != Severity::note;
     });
     return untested ? exit_status::no_answer : exit_status::fine;
   }

@@ -12,7 +12,6 @@
 #include "base/non_copyable.hpp"
 #include "cli/console.hpp"
 #include "discovery/request.hpp"
-#include "model/catalogue.hpp"
 
 namespace gpuseat::cli {
 

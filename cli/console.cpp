@@ -44,7 +44,7 @@ class IgnoredSignal : NonCopyable {
 }  // namespace
 
 Error unwritable(const std::string& path, int error) {
-  return {"bad-output",
+  return {"bad-output"_code,
           fmt::format("{} can't be written: {}.", shell_word(path), error_text(error)),
           "Name a file in a folder that you can write to."};
 }
@@ -56,7 +56,7 @@ Console::Console(const Environment& environment)
 
 void Console::print(std::string_view text) {
   if (const int error = write_all(STDOUT_FILENO, text); error != 0) {
-    throw Error("bad-output",
+    throw Error("bad-output"_code,
                 fmt::format("Standard output can't be written: {}.", error_text(error)),
                 "Send it somewhere that has room.");
   }

@@ -100,7 +100,7 @@ int dispatch(const Commands& commands, Words words) {
     return fail(error.finding(), command, call);
   } catch (const std::exception& error) {
     return fail(
-        {"internal-error", Severity::error, fmt::format("gpuseat failed: {}.", error.what()),
+        {"internal-error"_code, Severity::error, fmt::format("gpuseat failed: {}.", error.what()),
          "Check the limit on memory (ulimit -v); if that is not it, report this."},
         command, call);
   }

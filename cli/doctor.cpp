@@ -66,7 +66,7 @@ class Doctor : public Command {
     meaning.severity = Severity::note;  // nothing is known to be wrong here
     Console::print(call.json ? findings_document({meaning})
                              : findings_text({meaning}, call.console.out()).substr(1));
-    return meaning.code == "unknown-error" ? exit_status::no_answer : exit_status::fine;
+    return meaning.code == "unknown-error"_code ? exit_status::no_answer : exit_status::fine;
   }
 
   std::string code_;

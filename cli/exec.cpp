@@ -24,7 +24,7 @@ int exec_program(const Call& call, const std::function<void(const Finding&)>& on
     fix = contains(call.program.front(), "/") ? "Check that this node has it, and its interpreter."
                                               : "Check its name, and PATH on this node.";
   const Finding failure{
-      "exec-failed", Severity::error,
+      "exec-failed"_code, Severity::error,
       fmt::format("{} can't be run: {}.", excerpt(call.program.front()), error_text(error)), fix};
   call.console.tell(failure);
   if (on_failure) on_failure(failure);

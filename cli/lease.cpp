@@ -47,7 +47,7 @@ class LeaseGpus : public Command {
         call.console.tell(finding);
     }
     if (given.program.empty()) {
-      call.console.tell({"leased", Severity::note,
+      call.console.tell({"leased"_code, Severity::note,
                          fmt::format("This shell has GPU {} and CPUs {}, until you leave it.",
                                      join(seat.gpus, ",", smi_label), seat.cpus.to_string())});
     }
@@ -59,7 +59,7 @@ class LeaseGpus : public Command {
   static std::string name_for_others(const Words& program) {
     const auto bare = [](const std::string& word) { return word.substr(word.rfind('/') + 1); };
     const auto found = std::ranges::find_if(program, [&](const std::string& word) {
-      return !contains(" env nohup nice setsid gpuseat run ", " " + bare(word) + " ") &&
+      return !is_one_of(bare(word), {"env", "nohup", "nice", "setsid", "gpuseat", "run"}) &&
              !word.starts_with('-') && !contains(word, "=") && !parse_number(word);
     });
     return bare(found != program.end() ? *found : program.front());
@@ -82,7 +82,7 @@ class LeaseGpus : public Command {
           drawn = true;
         } else {
           if (!std::exchange(drawn, false))
-            console.tell({"waiting", Severity::note, lease.situation()});
+            console.tell({"waiting"_code, Severity::note, lease.situation()});
           told = true;
         }
       }

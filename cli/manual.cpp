@@ -47,7 +47,7 @@ complete -o default -F _gpuseat gpuseat
 
 constexpr std::string_view findings_start = R"(# Findings
 
-<!-- Generated from src/model/catalogue.cpp by: gpuseat --findings > docs/findings.md -->
+<!-- Generated from src/model/catalogue.hpp by: gpuseat --findings > docs/findings.md -->
 
 A finding has a stable code, a severity (note, warning or error), a message, and usually a fix.
 Having no GPU is a warning for `list` and `count`, and an error where one is needed.
@@ -89,7 +89,7 @@ std::string findings_page() {
   constexpr std::array c_statuses{"BAD_ARGUMENT", "BAD_ARGUMENT", "NO_GPU",
                                   "BROKEN",       "FAILED",       "FAILED"};
   std::string text(findings_start);
-  for (const CodeGroup& group : catalogue()) {
+  for (const CodeGroup& group : catalogue) {
     text +=
         fmt::format("\n## {}\n\n| Code | Cause | Fix | Said by | Status |\n|---|---|---|---|---|\n",
                     group.title);

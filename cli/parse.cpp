@@ -10,7 +10,7 @@ namespace gpuseat::cli {
 namespace {
 
 Error misuse(const Usage& usage, const std::string& message) {
-  return {"bad-usage", message, fmt::format("See: gpuseat {} --help", usage.name)};
+  return {"bad-usage"_code, message, fmt::format("See: gpuseat {} --help", usage.name)};
 }
 
 Flags bound_flags(Command& command, Choices& choices, bool& json, bool& help) {

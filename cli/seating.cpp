@@ -14,7 +14,7 @@ namespace {
 
 Finding seat_report(const Seating& seating, const Seat& seat) {
   const Choices choices = choices_to_report(seating.request.settings);
-  return {"seated", Severity::note,
+  return {"seated"_code, Severity::note,
           fmt::format("Launcher {}; {}; device {}; CPUs {}.{}", seating.self.rank.launcher->name,
                       seat.gpus.empty() ? "no GPU" : join(seat.gpus, ", ", describe), seat.device,
                       seat.cpus.to_string(),

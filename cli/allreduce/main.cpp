@@ -33,7 +33,7 @@ void refuse_shared_gpus(const std::vector<Record>& ranks) {
     const Gpu& gpu = ranks[rank].gpus.front();
     const auto [entry, is_first] = first_on.try_emplace({ranks[rank].host, gpu.id}, rank);
     if (is_first) continue;
-    throw Error("shared-gpu",
+    throw Error("shared-gpu"_code,
                 fmt::format("Ranks {} and {} both have {} on {}, and NCCL takes one rank a GPU.",
                             entry->second, rank, card_name(gpu), ranks[rank].host),
                 "Start no more ranks on a node than it has GPUs.");
@@ -54,7 +54,7 @@ class AllreduceOverMpi : public Allreduce {
     const auto sizes = settings().sizes();
     Watchdog watchdog(timeout(), [&](const std::string& step) {
       give_up(call,
-              {"runtime-hung", Severity::error,
+              {"runtime-hung"_code, Severity::error,
                fmt::format("There was no progress for {} while {}. Another rank may have failed.",
                            seconds_text(timeout()), step),
                "See the other ranks' messages, and run it again with NCCL_DEBUG=WARN; or allow "
@@ -192,7 +192,7 @@ class AllreduceOverMpi : public Allreduce {
     if (first_wrong < ranks_ && report.findings.empty()) {
       const Record& culprit = report.ranks.at(static_cast<std::size_t>(first_wrong));
       report.findings.push_back(
-          {"verify-failed", Severity::error,
+          {"verify-failed"_code, Severity::error,
            fmt::format("The {} of {} came out wrong, first on rank {}: {} on {}.",
                        name_of(row.operation), size_text(row.bytes()), first_wrong,
                        card_name(culprit.gpus.front()), culprit.host),

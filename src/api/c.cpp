@@ -48,7 +48,7 @@ gpuseat_status guarded(Call call) noexcept {
     } catch (const Error& error) {
       last_finding() = error.finding();
     } catch (const std::exception& error) {
-      last_finding() = {"internal-error", Severity::error, error.what()};
+      last_finding() = {"internal-error"_code, Severity::error, error.what()};
     }
     return c_status_of(last_finding().code);
   } catch (...) {
@@ -136,7 +136,7 @@ gpuseat_status gpuseat_gpu_at(int ordinal, gpuseat_gpu* gpu) {
     const Discovery discovery = api::discover(without_options());
     const auto found = discovery.by_ordinal(ordinal);
     if (!found)
-      throw Error("no-device", fmt::format("No GPU has the ordinal {}.", ordinal),
+      throw Error("no-device"_code, fmt::format("No GPU has the ordinal {}.", ordinal),
                   "Choose one below gpuseat_device_count().");
     *gpu = c_gpu_of(*found);
     keep_first_warning(discovery.findings);

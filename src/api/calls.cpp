@@ -13,6 +13,7 @@
 #include "placement/details.hpp"
 #include "record/observe.hpp"
 #include "record/record_files.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat::api {
 namespace {
@@ -75,7 +76,7 @@ std::optional<double> link_between(int ordinal, int peer, const Given& given) {
   std::vector<Device> pair;
   for (const int each : {ordinal, peer}) {
     if (each < 0 || each >= std::ssize(view.visible))
-      throw Error("no-device", fmt::format("No GPU has the ordinal {}.", each),
+      throw Error("no-device"_code, fmt::format("No GPU has the ordinal {}.", each),
                   "Choose one below gpuseat_device_count().");
     pair.push_back(view.gpus[view.visible[static_cast<std::size_t>(each)]]);
   }
@@ -120,9 +121,10 @@ void check_order(const Given& given) {
   if (survey.view().status == Status::broken) throw Error(first_cause(survey));
   if (const auto mismatch = order_mismatch(survey, survey.vendor)) throw Error(*mismatch);
   if (survey.view().doubt != Doubt::mixed_models || survey.view().answer) return;
-  throw Error("prediction-uncertain",
-              "CUDA's order among GPUs of different models is known only by asking it.",
-              "export CUDA_DEVICE_ORDER=PCI_BUS_ID");
+  throw Error("prediction-uncertain"_code,
+              fmt::format("{}'s order among GPUs of different models is known only by asking it.",
+                          title_of(runtime_of(survey.vendor))),
+              traits_of(survey.vendor).order_fix);
 }
 
 Plan plan(int ranks, const Given& given) {
@@ -143,7 +145,7 @@ Lease lease(const Given& given, const std::function<bool()>& interrupted) {
       program_invocation_short_name);
   while (!job->wait(std::chrono::milliseconds(100))) {
     if (interrupted && interrupted())
-      throw Error("interrupted", "The wait for a lease was ended.", "");
+      throw Error("interrupted"_code, "The wait for a lease was ended.", "");
   }
   return {job->take_seat(), job};
 }
@@ -165,7 +167,7 @@ Seating begin_seat(const Given& given, bool numbered_later) {
                          {bind_only_on_request, {"--serials", serials ? "yes" : "no"}}});
   auto [self, fault] =
       identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);
-  if (fault && (!numbered_later || fault->code != "local-rank-unknown")) throw Error(*fault);
+  if (fault && (!numbered_later || fault->code != "local-rank-unknown"_code)) throw Error(*fault);
   if (fault) self.rank.launcher = &unknown_launcher;
   if (request.settings.bind != Bind::none)
     self.process.cpus = ProcessBinding::unbound_cpus(Lifetime::permanent);

@@ -75,7 +75,7 @@ class CppOptions : public api::Given {
 
 Offer offer_from(const std::string& text) {
   if (auto offer = from_text<Offer>(text)) return *offer;
-  throw Error("helper-failed", "The ranks run different versions of gpuseat.",
+  throw Error("helper-failed"_code, "The ranks run different versions of gpuseat.",
               "Load one version on all nodes.");
 }
 

@@ -7,6 +7,7 @@
 #include <deque>
 #include <future>
 
+#include "launcher/scheduler.hpp"
 #include "os/affinity.hpp"
 #include "os/files.hpp"
 #include "os/library.hpp"
@@ -32,7 +33,7 @@ Record parse_quickly(std::string_view text) {
 }
 
 Error unreadable_file(int error) {
-  return {"bad-record",
+  return {"bad-record"_code,
           error == EFBIG ? fmt::format("It is larger than {} MiB, and holds no record.",
                                        limits::record_bytes >> 20U)
                          : fmt::format("It can't be read: {}.", error_text(error)),
@@ -47,12 +48,12 @@ Record read_record_file(const std::string& path, std::size_t limit) {
 
 void refuse_packed(std::string_view start) {
   if (const auto packing = packing_of(start); !packing.empty()) {
-    throw Error("bad-record", fmt::format("It is {}.", packing),
+    throw Error("bad-record"_code, fmt::format("It is {}.", packing),
                 "Unpack it, or pipe it in: zcat FILE | gpuseat audit -, or tar -xOf FILE | gpuseat "
                 "audit -");
   }
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
-    throw Error("bad-record", "It is in UTF-16.",
+    throw Error("bad-record"_code, "It is in UTF-16.",
                 "Pipe it in: iconv -f UTF-16 FILE | gpuseat audit -");
 }
 
@@ -142,7 +143,7 @@ void RecordReader::add(const Reading& reading) {
   if (std::FILE* file = spool_ ? nullptr : std::tmpfile()) spool_.reset(file, std::fclose);
   if (const int error = spool_ ? write_all(::fileno(spool_.get()), reading.text) : errno;
       error != 0) {
-    throw Error("bad-output",
+    throw Error("bad-output"_code,
                 fmt::format("--json can't keep the records in /tmp: {}.", error_text(error)),
                 "Make room there, or use --csv.");
   }
@@ -172,9 +173,10 @@ void RecordReader::read_streams(const std::vector<std::size_t>& files) {
   Workers workers(
       [](const Reading& reading) {
         if (!reading.text.empty()) return parse_quickly(reading.text);
-        throw Error("bad-record", "It is cut short, or mixed with other output.",
-                    "Copy it again, or record the job again. Where ranks share one log, have the "
-                    "launcher label their lines: srun --label");
+        throw Error("bad-record"_code, "It is cut short, or mixed with other output.",
+                    fmt::format("Copy it again, or record the job again. Where ranks share one "
+                                "log, have the launcher label their lines: {}",
+                                scheduler.label_command));
       },
       [this](const Reading& reading) {
         if (reading.record) return add(reading);
@@ -194,10 +196,10 @@ void RecordReader::read_streams(const std::vector<std::size_t>& files) {
       if (found || !source.required) continue;
       if (source.regular && lower(source.path).ends_with(".json"))
         read_record_file(source.path, limits::record_bytes);
-      throw Error("bad-record", "It holds no record.",
+      throw Error("bad-record"_code, "It holds no record.",
                   "Start the ranks with: gpuseat run --record - PROGRAM");
     } catch (const Error& error) {
-      if (error.code() != "bad-record") throw;
+      if (error.code() != "bad-record"_code) throw;
       omissions_.push_back(left_out(name_of_source(source), error.finding()));
     }
   }

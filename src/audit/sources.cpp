@@ -55,7 +55,7 @@ class FolderSearch {
   void omit(const fs::path& path, const std::string& why) {
     omissions_.push_back(
         left_out(shell_word(path.string()),
-                 {"bad-record", Severity::warning, fmt::format("It can't be read: {}.", why),
+                 {"bad-record"_code, Severity::warning, fmt::format("It can't be read: {}.", why),
                   "Check its permissions, and where it leads if it is a link."}));
   }
 
@@ -85,7 +85,7 @@ std::vector<RecordFile> find_sources(const std::vector<std::string>& operands,
     if (!fs::is_directory(status)) {
       sources.push_back({operand, true, fs::is_regular_file(status)});
     } else if (fs::is_empty(operand, error)) {
-      omissions.push_back({"bad-record", Severity::warning,
+      omissions.push_back({"bad-record"_code, Severity::warning,
                            shell_word(operand) + " holds no record.",
                            "Name the folder of: gpuseat run --record DIR, or gpuseat check DIR"});
     } else {

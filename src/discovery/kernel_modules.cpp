@@ -27,8 +27,10 @@ std::string module_file(const Files& files, std::string_view name, const std::st
     if (is_module_file(path, name)) return fmt::format("{}/{}", top, path);
   }
   // Removing a kernel leaves its added modules behind, without that list.
-  for (const char* folder : {"updates/dkms", "updates", "extra", "extra/nvidia", "weak-updates",
-                             "weak-updates/nvidia", "kernel/drivers/video"}) {
+  const std::string own(name);
+  for (const std::string& folder :
+       std::array<std::string, 7>{"updates/dkms", "updates", "extra", "extra/" + own,
+                                  "weak-updates", "weak-updates/" + own, "kernel/drivers/video"}) {
     for (const std::string& file : files.list(fmt::format("{}/{}", top, folder))) {
       if (is_module_file(file, name)) return fmt::format("{}/{}/{}", top, folder, file);
     }

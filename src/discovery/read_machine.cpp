@@ -17,7 +17,7 @@ std::string ask_about_file(const Request& request, const char* task) {
   const std::string& name = request.settings.machine;
   const auto child = request.helpers.start({task, name});
   if (!child->wait(request.helpers.deadline)) {
-    throw Error("bad-machine-file",
+    throw Error("bad-machine-file"_code,
                 fmt::format("The machine file {} could not be read within {}.", shell_word(name),
                             request.helpers.allowance_text()),
                 fmt::format("Name a file that is complete, or allow longer with {}.",
@@ -31,7 +31,7 @@ std::string ask_about_file(const Request& request, const char* task) {
     }
   }
   if (const Message* reply = child->find(task)) return reply->text("text");
-  throw Error("bad-machine-file",
+  throw Error("bad-machine-file"_code,
               fmt::format("The machine file {} is damaged: hwloc ended on it with {}.",
                           shell_word(name), child->crash().value_or("no reply")),
               "Make it again on the node, with: gpuseat snapshot > node.xml");
@@ -99,7 +99,7 @@ void read_cpus_and_locality(Machine& machine, const Files& files) {
 Machine read_machine_file(const Request& request) {
   auto machine = from_text<Machine>(ask_about_file(request, "machine"));
   if (!machine) {
-    throw Error("helper-failed",
+    throw Error("helper-failed"_code,
                 fmt::format("The helper {} is of another version.", request.helpers.program),
                 "Install the gpuseat program and library together.");
   }
@@ -125,8 +125,9 @@ void add_evidence(Machine& machine, const Request& request) {
     }
     gpu.other_driver = driver_of(files, gpu.pci);
     // Containers mask the entries of the GPUs that they were not given.
-    if (gpu.other_driver == "nvidia") {
-      gpu.file = {"/proc/driver/nvidia/gpus/" + gpu.pci, Access::missing};
+    const VendorTraits& traits = traits_of(gpu.vendor);
+    if (traits.driver_entries != nullptr && gpu.other_driver == traits.kernel_module) {
+      gpu.file = {traits.driver_entries + gpu.pci, Access::missing};
     } else {
       gpu.health = is_off_the_bus(files, gpu.pci) ? Health::lost : Health::no_driver;
     }

@@ -21,14 +21,14 @@ SiteFile read_site_file(const Files& files, const Helpers& helpers) {
   if (file.error == ETIMEDOUT) {
     return {
         {},
-        {{"config-late", Severity::warning,
+        {{"config-late"_code, Severity::warning,
           fmt::format("The site's file {} was not read within a quarter of the deadline. This "
                       "process goes on without it, so its seat may not agree with other ranks'.",
                       shell_word(path)),
           "Keep the file on a local disk, or raise GPUSEAT_DEADLINE."}}};
   }
   return {{},
-          {{"bad-config", Severity::warning,
+          {{"bad-config"_code, Severity::warning,
             fmt::format("The site's file {} can't be read: {}.", shell_word(path),
                         error_text(file.error)),
             named.empty() ? "Make it a file that every user can read."

@@ -1,13 +1,11 @@
 #include "discovery/surroundings.hpp"
 
-#include <linux/kcmp.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "os/process.hpp"
+#include "launcher/scheduler.hpp"
 #include "os/sysfs.hpp"
 
 namespace gpuseat {
@@ -34,20 +32,6 @@ std::vector<std::string> own_groups() {
   std::vector<std::string> names;
   for (const gid_t id : ids) names.push_back(group_name(id));
   return names;
-}
-
-/// A forked child that still holds its parent's open NVIDIA device was forked after cuInit.
-bool inherited_cuda(const Ancestor& child) {
-  const Files files;
-  if (!child.forked_without_exec) return false;
-  const std::string folder = fmt::format("/proc/{}/fd", child.pid);
-  return std::ranges::any_of(files.numbered(folder, ""), [&](int number) {
-    const std::string target = files.link_target(fmt::format("{}/{}", folder, number));
-    // NVML opens nvidiactl too, harmlessly; only CUDA opens this one. kcmp may be unavailable.
-    return target.ends_with("/dev/nvidia-uvm") &&
-           target == files.link_target(fmt::format("/proc/{}/fd/{}", child.parent, number)) &&
-           ::syscall(SYS_kcmp, child.pid, child.parent, KCMP_FILE, number, number) <= 0;
-  });
 }
 
 void read_system(const Files& files, Surroundings& found) {
@@ -82,13 +66,11 @@ Surroundings read_surroundings(const Files& files, const Environment& environmen
                                                        [&](const std::string& pci) {
                                                          return driver_of(files, pci) == "dxgkrnl";
                                                        });
-  found.has_slurm = environment.has("SLURM_CONF") || files.exists("/etc/slurm/slurm.conf") ||
-                    files.exists("/run/slurm/conf/slurm.conf");
+  found.has_scheduler = environment.has(scheduler.config_variable) ||
+                        std::ranges::any_of(scheduler.config_files,
+                                            [&](const char* path) { return files.exists(path); });
   found.groups = own_groups();
-  for (const Ancestor& ancestor : read_ancestors(::getpid())) {
-    if (!found.forked_after_init && inherited_cuda(ancestor))
-      found.forked_after_init = ancestor.pid;
-  }
+
   return found;
 }
 

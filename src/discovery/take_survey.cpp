@@ -22,7 +22,7 @@ class Surveyor {
     read_and_enrich();
     predict_views(survey_);
     confirm();
-    if (cuda_made_device_files()) {
+    if (runtime_made_device_files()) {
       read_and_enrich();
       predict_views(survey_);
     }
@@ -104,7 +104,7 @@ class Surveyor {
   }
 
   /// The first cuInit after a boot may create them.
-  [[nodiscard]] bool cuda_made_device_files() const {
+  [[nodiscard]] bool runtime_made_device_files() const {
     return std::ranges::any_of(survey_.views, [](const View& view) {
       return view.doubt == Doubt::missing_files && view.answer && !view.answer->gpus.empty();
     });
@@ -142,7 +142,7 @@ class Surveyor {
 void limit_grant_to_visible(View& view) {
   std::erase_if(view.grant, [&](std::size_t row) { return !view.gpus[row].ordinal; });
   if (view.grant.empty()) view.grant = view.visible;
-  if (!view.grant.empty()) view.stacked_by_slurm = false;
+  if (!view.grant.empty()) view.stacked_by_scheduler = false;
 }
 
 Survey take_survey(const Request& request, Purpose purpose) {

@@ -55,7 +55,7 @@ Findings follow_topo_file(Machine& machine, const Request& request) {
     fault = "can't be read, since no helper process starts";
   }
   if (fault.empty()) return {};
-  return {{"bad-topo-file", Severity::warning,
+  return {{"bad-topo-file"_code, Severity::warning,
            fmt::format(
                "The file {} of NCCL_TOPO_FILE {}. What is near each GPU is taken from the kernel.",
                shell_word(path), fault),

@@ -110,7 +110,7 @@ void serve_interpreter(const std::string& path, const Send& send) {
   const Reply reply = ask_python({path});
   if (!reply.answer) {
     return send(Message{"finding"}.carry(
-        Finding{"bad-program", Severity::error,
+        Finding{"bad-program"_code, Severity::error,
                 fmt::format("The interpreter {} does not work: it ended with {}.", shell_word(path),
                             reply.failure),
                 fmt::format("Try it alone, and mend or make again its environment: {} -c pass",
@@ -119,7 +119,7 @@ void serve_interpreter(const std::string& path, const Send& send) {
   }
   if (!reply.noise.empty()) {
     send(Message{"finding"}.carry(
-        Finding{"interpreter-prints", Severity::note,
+        Finding{"interpreter-prints"_code, Severity::note,
                 fmt::format("The interpreter {} prints as it starts.", shell_word(path)),
                 "If that is not meant, look at its sitecustomize.py and .pth files.",
                 first_words(reply.noise)}));

@@ -36,7 +36,7 @@ void serve_binary(const std::string& path, const Send& send) {
   Binary binary = read_binary(path);
   if (!binary.fault.empty()) {
     return send(Message{"finding"}.carry(Finding{
-        "bad-program", Severity::error, fmt::format("{} {}.", shell_word(path), binary.fault),
+        "bad-program"_code, Severity::error, fmt::format("{} {}.", shell_word(path), binary.fault),
         "Name an executable or a library for this node, or a Python interpreter. If it is "
         "meant to be one, copy or build it again."}));
   }
@@ -58,7 +58,7 @@ void serve_file(const std::string& path, const Send& send) {
   if (interpreter.empty()) return serve_binary(path, send);
   if (!is_python(interpreter)) {
     return send(Message{"finding"}.carry(
-        Finding{"not-checked", Severity::warning,
+        Finding{"not-checked"_code, Severity::warning,
                 fmt::format("{} is a script for {}, so what it starts is unknown.",
                             shell_word(path), shell_word(interpreter)),
                 "Name the executable or the Python that it starts, with its variables set."}));
@@ -67,7 +67,7 @@ void serve_file(const std::string& path, const Send& send) {
   send(Message{"interpreter"}.set("word", interpreter).set("path", found));
   if (interpreter != path) {
     send(Message{"finding"}.carry(
-        Finding{"not-checked", Severity::note,
+        Finding{"not-checked"_code, Severity::note,
                 fmt::format("{} is a script, and was not run. The frameworks of its interpreter, "
                             "{}, were checked.",
                             shell_word(path), shell_word(interpreter))}));
@@ -78,11 +78,11 @@ void serve_file(const std::string& path, const Send& send) {
 Finding unfinished(const std::string& what, const Subprocess& child, const Request& request,
                    const Helpers& helpers) {
   if (child.crash()) {
-    return {"not-checked", Severity::warning,
+    return {"not-checked"_code, Severity::warning,
             fmt::format("{} could not be checked: reading it ended with {}.", what, *child.crash()),
             "See that it is whole, and is not being written."};
   }
-  return {"not-checked", Severity::warning,
+  return {"not-checked"_code, Severity::warning,
           fmt::format("{} gave no answer within {}: it hangs, or its file system is slow.", what,
                       helpers.allowance_text()),
           "Try it alone. If it is only slow, allow longer: " +

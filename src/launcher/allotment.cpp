@@ -88,7 +88,7 @@ void warn_of_narrowed_daemon(const Launch& launch, Findings& findings) {
       step < launch.survey.view().gpus.size();
   if (step == 0 || (step >= job && !one_tasks) || launch.granted > step) return;
   findings.push_back(
-      {"launcher-narrowed", Severity::warning,
+      {"launcher-narrowed"_code, Severity::warning,
        fmt::format("Slurm gave the MPI launcher's daemon only {} of the job's {}GPUs on this node, "
                    "and its ranks can see no more.",
                    step, job > step ? fmt::format("{} ", job) : ""),
@@ -158,7 +158,7 @@ Allotment allotment_by_resource_set(const Launch& launch) {
   return {
       .list = Allotment::List::unknown,
       .findings = {
-          {"view-unknown", Severity::warning,
+          {"view-unknown"_code, Severity::warning,
            fmt::format("{} gave this rank {} GPUs without saying whether other ranks share "
                        "them, so it takes one.",
                        launch.rank.launcher->name, launch.granted),

@@ -13,7 +13,7 @@ Findings warn_of_ignored(const Names& flags, const Settings& settings, const cha
   // A site's default is not this user's to mend.
   const bool sites = std::ranges::all_of(
       flags, [&](auto flag) { return settings.origin_of(flag) == Origin::site; });
-  return {{"option-ignored", sites ? Severity::note : Severity::warning,
+  return {{"option-ignored"_code, sites ? Severity::note : Severity::warning,
            fmt::format("{} {} no effect: {}.",
                        join(flags, ", ", [&](auto flag) { return settings.blame(flag); }),
                        flags.size() == 1 ? "has" : "have", why),

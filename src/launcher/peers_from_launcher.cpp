@@ -61,7 +61,7 @@ Peers own_part(const Survey& survey, const Identity& self) {
   if (slurm::granted_no_gpu(survey.environment) && !peers.seated &&
       !peers.gpus.grants.front().empty()) {
     peers.reporting.findings.push_back(
-        {"not-granted", Severity::warning,
+        {"not-granted"_code, Severity::warning,
          "This Slurm job asked for no GPU, so the ones that it sees may be another job's.",
          "Submit it with --gres=gpu:N or --gpus-per-node=N."});
   }
@@ -81,7 +81,7 @@ Allotment allotment_of_workers(const Launch& launch, const Settings& settings) {
   const auto outer = split(launch.survey.environment.get("GPUSEAT_SEAT"), '/');
   if (outer.size() == 2 && parse_number(outer[1]) == launch.rank.local_size) {
     allotment.findings.push_back(
-        {"seat-ambiguous", Severity::warning,
+        {"seat-ambiguous"_code, Severity::warning,
          fmt::format("Worker {} of {} has the numbers of the rank that starts it, so it passes for "
                      "that rank and takes its whole seat, with this worker's share.",
                      escaped(outer[0]), escaped(outer[1])),
@@ -100,7 +100,7 @@ void mind_other_programs(const Launch& launch, const Settings& settings, Allotme
   if (settings.gpu_ranks) return;
   const CpuSet& ranks = others->own_ranks;
   allotment.findings.push_back(
-      {"mpmd", Severity::warning,
+      {"mpmd"_code, Severity::warning,
        "This job runs several programs, and the GPUs are divided among the ranks of them all, also "
        "those that want none.",
        ranks.empty() ? fmt::format("Name the local ranks that want a GPU, as in {}.",
@@ -108,7 +108,7 @@ void mind_other_programs(const Launch& launch, const Settings& settings, Allotme
                      : fmt::format("Give {}.", settings.spell("--gpu-ranks", ranks.to_string()))});
   // The node's first rank may be another program's.
   if (ranks.empty() || ranks.first() == launch.rank.local_rank)
-    peers.reporting.own_codes.emplace_back("mpmd");
+    peers.reporting.own_codes.emplace_back("mpmd"_code);
 }
 
 /// Also tells the peers what holds whichever way their GPUs are learnt.
@@ -137,7 +137,7 @@ Allotment allotment_of(const Survey& survey, const Identity& self, Peers& peers,
 std::optional<CpuSet> pool_of(const Allotment& allotment, const Identity& self,
                               const Settings& settings, Peers& peers) {
   const auto keep = [&](const std::string& why, const std::string& fix) {
-    peers.reporting.findings.push_back({"cpus-kept", Severity::note,
+    peers.reporting.findings.push_back({"cpus-kept"_code, Severity::note,
                                         "This rank keeps the CPUs that it inherited: " + why + ".",
                                         fix});
     return std::nullopt;
@@ -267,7 +267,7 @@ std::pair<Offer, Peers> make_offer(const Survey& survey, const Identity& self,
     const Allotment allotment = allotment_of(survey, self, peers, settings);
     // The offers will tell what the launcher did not.
     std::ranges::copy_if(allotment.findings, std::back_inserter(peers.reporting.findings),
-                         [](const Finding& each) { return each.code != "view-unknown"; });
+                         [](const Finding& each) { return each.code != "view-unknown"_code; });
     offer.pool = pool_of(allotment, self, settings, peers).value_or(CpuSet{});
   }
   return {offer, peers};

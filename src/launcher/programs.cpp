@@ -21,7 +21,7 @@ std::vector<Context> contexts_of(const std::vector<std::string>& line) {
   for (std::size_t at = 1; at < line.size(); ++at) {
     const std::string& word = line[at];
     Context& context = contexts.back();
-    if (!context.ranks && contains(" -n -np --n --np ", " " + line[at - 1] + " "))
+    if (!context.ranks && is_one_of(line[at - 1], {"-n", "-np", "--n", "--np"}))
       context.ranks = parse_number(word);
     if (is_gpuseat(word)) context.wrapped = true;
     if (word == ":") contexts.emplace_back();

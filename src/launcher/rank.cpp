@@ -69,7 +69,8 @@ std::optional<int> read_number(const Environment& environment, const Names& name
     if (value.empty()) continue;
     const auto number = parse_number(trim(value));
     if (number && *number >= 0) return number;
-    throw Error("bad-rank", fmt::format("{}={} is not a rank or a size.", name, excerpt(value)),
+    throw Error("bad-rank"_code,
+                fmt::format("{}={} is not a rank or a size.", name, excerpt(value)),
                 fmt::format("Unset {} if it is left over. {}", name, override_fix(settings)));
   }
   return std::nullopt;
@@ -95,7 +96,7 @@ void refuse_stray_rank(const Environment& environment, const Settings& settings)
     if (name == "RANK" && !environment.has(size)) continue;  // too common a word on its own
     if (environment.get(size) == "1") return;
     throw Error(
-        "local-rank-unknown",
+        "local-rank-unknown"_code,
         fmt::format(
             "This is a rank of a job ({}={}), but nothing says which rank it is on this node.",
             rank, excerpt(environment.get(rank))),
@@ -106,13 +107,13 @@ void refuse_stray_rank(const Environment& environment, const Settings& settings)
 
 void validate(const Rank& rank, const Settings& settings, LocalNumbers given) {
   if (rank.local_size && (*rank.local_size < 1 || *rank.local_size > limits::local_ranks)) {
-    throw Error("bad-rank", fmt::format("A node can't have {} ranks.", *rank.local_size),
+    throw Error("bad-rank"_code, fmt::format("A node can't have {} ranks.", *rank.local_size),
                 fmt::format("Give {} a value from 1 to {}.", settings.spell("--local-size"),
                             limits::local_ranks));
   }
   const int size = rank.local_size.value_or(limits::local_ranks);
   if (rank.local_rank < 0 || rank.local_rank >= size) {
-    throw Error("bad-rank",
+    throw Error("bad-rank"_code,
                 fmt::format("Local rank {} is not one of {} ranks, which count from 0 to {}.",
                             rank.local_rank, size, size - 1),
                 given.rank && given.size
@@ -173,7 +174,7 @@ Rank identify_rank(const Environment& environment, const Process& process, const
   if (rank.size == 1 && !given.rank && !rank.local_size) rank.local_size = 1;
   if (rank.local_size == 1 && !local_rank) local_rank = 0;
   if (!local_rank && rank.local_size.value_or(1) > 0) {
-    throw Error("local-rank-unknown",
+    throw Error("local-rank-unknown"_code,
                 alone ? "The local size is given, but no local rank."
                       : fmt::format("{} is not set, so this rank's place on its node is unknown.",
                                     launcher.local_rank.front()),

@@ -5,6 +5,7 @@
 
 #include "base/cpu_text.hpp"
 #include "base/text.hpp"
+#include "launcher/scheduler.hpp"
 
 namespace gpuseat::slurm {
 namespace {
@@ -125,15 +126,6 @@ GpuBinding gpu_binding(const Environment& environment, int local_size) {
   return binding;
 }
 
-bool binds_tasks_together(const Environment& environment, int local_size) {
-  const GpuBinding::Kind kind = gpu_binding(environment, local_size).kind;
-  if (kind == GpuBinding::Kind::none || local_size < 2) return false;
-  const auto option = gpu_bind_option(environment);
-  return (kind == GpuBinding::Kind::single &&
-          parse_number(option.substr(option.find(':') + 1)) > 1) ||
-         parse_number(environment.get("SLURM_GPUS_ON_NODE")).value_or(local_size) < local_size;
-}
-
 std::vector<CpuSet> cpu_masks(const Environment& environment, int local_size) {
   const auto type = environment.get("SLURM_CPU_BIND_TYPE");
   const bool hex = contains(type, "mask_cpu");
@@ -158,3 +150,54 @@ bool has_user_binding(const Environment& environment) {
 }
 
 }  // namespace gpuseat::slurm
+
+namespace gpuseat {
+
+constinit const Scheduler scheduler{
+    .title = "Slurm",
+    .config_variable = "SLURM_CONF",
+    .config_files = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"},
+    .job_variables = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"},
+    .restart_count_variable = "SLURM_RESTART_COUNT",
+    .recorded_variables =
+        "SLURMD_NODENAME SLURM_RESTART_COUNT SLURM_JOB_ID SLURM_STEP_ID SLURM_JOB_PARTITION "
+        "SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_GPUS_ON_NODE SLURM_TRES_BIND SLURMD_TRES_BIND "
+        "SLURM_CPU_BIND_TYPE",
+    .no_gpu_mask = "NoDevFiles",
+    .start_command = "srun",
+    .gpu_option = "--gres=gpu:",
+    .label_command = "srun --label",
+    .no_gpu_mask_fix =
+        "Slurm writes that where it has no GPU to give: submit with --gres=gpu:1, and have the "
+        "site check File= in gres.conf.",
+    .find_gpu_node_fix =
+        "Find a partition with GPUs (sinfo -o '%P %G'), then submit with: --partition=NAME "
+        "--gres=gpu:1",
+    .hidden_peers_fix =
+        "Use srun --gpu-bind=none with gpuseat run, or (Slurm 23.11 on) srun "
+        "--gres-flags=allow-task-sharing",
+    .stacked_masks_fix = "The site can set Flags=amd_gpu_env in gres.conf.",
+};
+
+SchedulerJob scheduler_job(const Environment& environment) {
+  return {.exists = environment.has("SLURM_JOB_ID"),
+          .on_compute_node = environment.has("SLURMD_NODENAME"),
+          .requested_no_gpu = slurm::granted_no_gpu(environment),
+          .binds_gpus_to_tasks =
+              slurm::in_step(environment) && slurm::local_size(environment) > 1 &&
+              slurm::gpu_binding(environment, 1).kind != slurm::GpuBinding::Kind::none,
+          .gpus_on_node = parse_number<std::size_t>(environment.get("SLURM_GPUS_ON_NODE"))
+                              .value_or(slurm::job_gpus(environment)),
+          .partition = environment.get("SLURM_JOB_PARTITION")};
+}
+
+bool binds_tasks_together(const Environment& environment, int local_size) {
+  const slurm::GpuBinding::Kind kind = slurm::gpu_binding(environment, local_size).kind;
+  if (kind == slurm::GpuBinding::Kind::none || local_size < 2) return false;
+  const auto option = slurm::gpu_bind_option(environment);
+  return (kind == slurm::GpuBinding::Kind::single &&
+          parse_number(option.substr(option.find(':') + 1)) > 1) ||
+         parse_number(environment.get("SLURM_GPUS_ON_NODE")).value_or(local_size) < local_size;
+}
+
+}  // namespace gpuseat

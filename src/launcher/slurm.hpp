@@ -28,8 +28,6 @@ struct GpuBinding {
   std::vector<std::optional<CpuSet>> masks{};  ///< of a map or of masks, one for each local rank
 };
 GpuBinding gpu_binding(const Environment& environment, int local_size);
-/// Whether srun has bound several of the node's tasks to one GPU. It does not say which.
-bool binds_tasks_together(const Environment& environment, int local_size);
 
 /// The CPUs that srun gave each local rank. Empty if it bound none, or did not say.
 std::vector<CpuSet> cpu_masks(const Environment& environment, int local_size);

@@ -151,7 +151,7 @@ void follow_gpu_binding(Allotment& allotment, const Launch& launch, const GpuBin
   allotment.list = List::unknown;
   if (launch.granted < 2) return;
   allotment.findings.push_back(
-      {"view-unknown", Severity::warning,
+      {"view-unknown"_code, Severity::warning,
        fmt::format("srun bound this rank to {} GPUs without saying which ranks share them, so it "
                    "takes number {}.",
                    launch.granted, static_cast<std::size_t>(rank.local_rank) % launch.granted),

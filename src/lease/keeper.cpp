@@ -27,7 +27,7 @@ void serve_until(Desk& claims, const std::string& answer, Deadline deadline) {
 /// From a thread, since a terminal that is stopped or a pipe that is full would block the keeper.
 void warn_of_limit(const std::string& message, const char* fix) {
   std::packaged_task<int()> write(
-      [lines = finding_lines({"time-limit", Severity::warning, message, fix}, "gpuseat", {})] {
+      [lines = finding_lines({"time-limit"_code, Severity::warning, message, fix}, "gpuseat", {})] {
         return write_all(STDERR_FILENO, lines);
       });
   const auto written = write.get_future();

@@ -100,11 +100,11 @@ bool JobLease::wait(Clock::duration slice) {
                                : std::nullopt)
     throw Error(*finding);
   if (keeper_.closed())
-    throw Error("helper-failed", "The process that was to keep this lease has ended.",
+    throw Error("helper-failed"_code, "The process that was to keep this lease has ended.",
                 "Ask again. If it was not killed, check the limit on processes (ulimit -u).");
   queued_ = queued_ || line == "waiting";
   if (!settings.wait || Clock::now() < (queued_ ? began_ + *settings.wait : end)) return false;
-  throw Error("wait-over",
+  throw Error("wait-over"_code,
               fmt::format("The wait of {} is over. {}", seconds_text(*settings.wait), situation()),
               fmt::format("Allow longer with {}, or ask for less. gpuseat who shows more.",
                           settings.blame("--wait")));
@@ -149,7 +149,7 @@ Seat JobLease::take_seat() {
       management == Management::mismatch)
     findings.push_back(on_leases_alone(survey_.vendor));
   if (settings.memory && !order_.ticket.memory_bytes) {
-    findings.push_back({"option-ignored", Severity::warning,
+    findings.push_back({"option-ignored"_code, Severity::warning,
                         fmt::format("{} has no effect: the size of the GPUs' memory is unknown, so "
                                     "the lease has the whole of each.",
                                     settings.blame("--memory"))});

@@ -11,11 +11,13 @@ namespace {
 
 /// By their names as Linux cuts them. Some desktops open a compute context too.
 bool is_service(int pid) {
-  const auto process = read_process(pid);
-  return process &&
-         contains(
-             " X Xorg Xwayland gnome-shell gnome-remote-de kwin_wayland kwin_x11 nvidia-cuda-mps ",
-             " " + process->name + " ");
+  constexpr std::size_t name_length = 15;
+  const std::string name = read_process(pid).value_or(Ancestor()).name;
+  return is_one_of(name, {"X", "Xorg", "Xwayland", "gnome-shell", "gnome-remote-de", "kwin_wayland",
+                          "kwin_x11"}) ||
+         any_mps([&](const MpsTraits& mps) {
+           return name == std::string(mps.server_program, name_length);
+         });
 }
 
 GpuUser outsider(int pid) {
@@ -94,7 +96,7 @@ std::vector<GpuUse> read_leases(const std::string& board, const std::vector<Devi
 
 Finding on_leases_alone(Vendor vendor) {
   const VendorTraits& traits = traits_of(vendor);
-  return {"leases-alone", Severity::note,
+  return {"leases-alone"_code, Severity::note,
           fmt::format("{} does not list the GPUs' processes here, so only leases count, and a "
                       "program that took none goes unseen.",
                       traits.management_title),

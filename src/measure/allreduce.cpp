@@ -46,7 +46,7 @@ Reducer::Reducer(const Gpu& gpu, const AllreduceSettings& settings)
 void Reducer::check(unsigned code, std::string_view action) const {
   if (code == 0) return;
   auto* explain = library_.find<const char*(unsigned)>("ncclGetErrorString");
-  throw Error("collective-failed",
+  throw Error("collective-failed"_code,
               fmt::format("{} could not {}: {}.", library_.path(), action,
                           explain != nullptr ? explain(code) : std::to_string(code)),
               "For the reason, run it again with NCCL_DEBUG=WARN.");

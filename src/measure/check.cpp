@@ -31,7 +31,7 @@ struct CardCheck {
 };
 
 Finding left_alone(const Device& gpu, const std::string& why) {
-  return {"gpu-busy", Severity::warning,
+  return {"gpu-busy"_code, Severity::warning,
           fmt::format("{} was not tested, since {}.", card_name(gpu), why),
           "Check it again when it is idle. To see who has it: gpuseat who"};
 }
@@ -66,7 +66,7 @@ class NodeCheck {
         cards_.push_back({gpu});
       } else {
         findings.push_back(
-            {"not-checked", Severity::note,
+            {"not-checked"_code, Severity::note,
              fmt::format("{} is being tested by another rank or check.", card_name(gpu))});
       }
     }
@@ -114,7 +114,7 @@ class NodeCheck {
         append(said.findings, health_findings(card.gpu, *condition));
       } else if (!card.hung) {
         said.findings.push_back(
-            {"not-checked", Severity::warning,
+            {"not-checked"_code, Severity::warning,
              fmt::format("The health and clock of {} could not be read.", card_name(card.gpu)),
              "Run gpuseat doctor there."});
       }
@@ -133,13 +133,13 @@ class NodeCheck {
 
   /// A missing library or a taken GPU is no reason to drain a node.
   static void assign_blame(Finding& finding) {
-    if (finding.code == "unknown-error") {
-      finding.code = "check-failed";
+    if (finding.code == "unknown-error"_code) {
+      finding.code = "check-failed"_code;
       finding.fix =
           "Look for an Xid or a reset in the kernel log, and report the card by its serial.";
     }
     if (blames_node(finding)) return;
-    finding.code = finding.code == "device-unavailable" ? "gpu-busy" : "not-checked";
+    finding.code = finding.code == "device-unavailable"_code ? "gpu-busy"_code : "not-checked"_code;
     finding.severity = Severity::warning;
   }
 
@@ -151,7 +151,8 @@ class NodeCheck {
                     job_.load + std::chrono::hours(24)};
     for (const auto& [name, value] : mask) helpers.environment.set(name, value);
     // Thousands of ranks would write the compiled kernel to one home folder.
-    helpers.environment.set("CUDA_CACHE_DISABLE", "1");
+    if (const char* name = traits_of(survey_.vendor).no_cache_variable)
+      helpers.environment.set(name, "1");
     card.loading = !card.busy;
     card.helper =
         helpers.start({"check", to_text(card.gpu), request_.files.root(), prefix_ + "copies",
@@ -217,7 +218,7 @@ void run_check(const CheckJob& job, const Survey& survey, const Request& request
                const CheckProgress& progress, Record& record) {
   if (backend_of(survey.vendor).transfers == nullptr) {
     return record.findings.push_back(
-        {"not-checked", Severity::warning,
+        {"not-checked"_code, Severity::warning,
          fmt::format("gpuseat can't test {} GPUs under load.", title_of(survey.vendor)),
          "Use xpu-smi diag."});
   }

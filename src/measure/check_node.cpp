@@ -3,7 +3,7 @@
 
 #include "discovery/read_machine.hpp"
 #include "discovery/rules/diagnosis.hpp"
-#include "launcher/slurm.hpp"
+#include "launcher/scheduler.hpp"
 #include "measure/check.hpp"
 
 namespace gpuseat {
@@ -24,8 +24,8 @@ void review_node(Survey survey, const Request& request, Record& record) {
   bool lost = false;
   for (Finding& finding : record.findings) {
     // A seat goes on without such a card, and so only warns of it.
-    if (!contains(" gpu-lost gpu-not-started wrong-module gpu-unresponsive ",
-                  " " + finding.code + " "))
+    if (!is_one_of(finding.code, {"gpu-lost"_code, "gpu-not-started"_code, "wrong-module"_code,
+                                  "gpu-unresponsive"_code}))
       continue;
     finding.severity = Severity::error;
     lost = true;
@@ -33,17 +33,16 @@ void review_node(Survey survey, const Request& request, Record& record) {
   const std::vector<Device>& gpus = survey.view().gpus;
   const auto present = static_cast<std::size_t>(std::ranges::count_if(
       gpus, [](const Device& gpu) { return gpu.file.access != Access::missing; }));
-  const auto promised = parse_number<std::size_t>(survey.environment.get("SLURM_GPUS_ON_NODE"))
-                            .value_or(slurm::job_gpus(survey.environment));
+  const auto promised = scheduler_job(survey.environment).gpus_on_node;
   // One of several ranks may be in a container that has its own GPUs alone.
   if (record.local_size == 1 && !lost && present < promised) {
-    record.findings.push_back({"gpu-missing", Severity::error,
-                               fmt::format("Slurm gave this job {} here, but only {} can be found.",
-                                           counted(promised, "GPU"), present),
+    record.findings.push_back({"gpu-missing"_code, Severity::error,
+                               fmt::format("{} gave this job {} here, but only {} can be found.",
+                                           scheduler.title, counted(promised, "GPU"), present),
                                "Drain the node, and run gpuseat doctor there."});
   } else if (record.local_size == 1 && promised == 0 && present < gpus.size()) {
     record.findings.push_back(
-        {"not-checked", Severity::note,
+        {"not-checked"_code, Severity::note,
          fmt::format("{} of the node's {} had no device file here, and went untested.",
                      gpus.size() - present, counted(gpus.size(), "GPU")),
          "If this is no container, run gpuseat doctor."});

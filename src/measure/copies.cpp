@@ -89,7 +89,7 @@ void collect_results(const Subprocess& child, const CopyJob& job, bool ended, Co
     if (job.peers) pairs.push_back(join(result.gpus, " to ", describe));
     if (std::exchange(corrupt, true)) continue;
     all.findings.push_back(
-        {"verify-failed", Severity::error,
+        {"verify-failed"_code, Severity::error,
          fmt::format("Data came out wrong in {}{}: {}.", result.test,
                      result.bytes > 0 ? " of " + size_text(result.bytes) : "",
                      join(result.gpus, " to ", card_name)),
@@ -98,18 +98,18 @@ void collect_results(const Subprocess& child, const CopyJob& job, bool ended, Co
                    : "Drain the node, and report the card by its serial."});
   }
   if (pairs.size() > 1) {
-    std::ranges::find(all.findings, "verify-failed", &Finding::code)->message +=
+    std::ranges::find(all.findings, "verify-failed"_code, &Finding::code)->message +=
         fmt::format(" All the wrong copies: {}.", join(pairs, "; "));
   }
   if (!ended) {
-    all.findings.push_back({"runtime-hung", Severity::error,
+    all.findings.push_back({"runtime-hung"_code, Severity::error,
                             fmt::format("{}: the benchmark made no progress for {}.", subject,
                                         seconds_text(job.patience)),
                             "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50), or "
                             "allow longer with --timeout."});
   } else if (const auto& crash = child.crash()) {
     all.findings.push_back(
-        {"runtime-crashed", Severity::error,
+        {"runtime-crashed"_code, Severity::error,
          fmt::format("{}: the benchmark ended with {}.", subject, *crash),
          "If the host ran out of memory, choose a smaller --size; else run gpuseat doctor."});
   }

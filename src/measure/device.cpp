@@ -24,7 +24,8 @@ const TransferApi& api_of(Vendor vendor) {
 
 void require_library(const Library& library, std::string_view title) {
   if (library) return;
-  throw Error("library-missing", fmt::format("{} can't be loaded: {}.", title, library.error()),
+  throw Error("library-missing"_code,
+              fmt::format("{} can't be loaded: {}.", title, library.error()),
               "Install it, or put its folder on LD_LIBRARY_PATH.");
 }
 
@@ -47,7 +48,7 @@ void GpuRuntime::select(int ordinal, std::string_view pci) const {
   // Up to the function, in which HIP prints a partition's number.
   const std::string found = normal_pci_address(buffer.text());
   if (found.empty() || found.starts_with(pci.substr(0, pci.rfind('.')))) return;
-  throw Error("prediction-differs",
+  throw Error("prediction-differs"_code,
               fmt::format("Device {} is GPU {}, and not {} as was predicted.", ordinal, found, pci),
               "Add --ask always.");
 }

@@ -1,46 +1,58 @@
-// The one catalogue of findings' codes. docs/findings.md is generated from it.
+// The catalogue lists the code of every finding. docs/findings.md is generated from it.
 #pragma once
 
+#include <algorithm>
 #include <span>
-#include <string_view>
+
+#include "model/job_codes.hpp"
+#include "model/node_codes.hpp"
 
 namespace gpuseat {
-
-/// What it means when a finding ends a command or a call. The exit status and the C status follow
-/// from this.
-enum class Failure {
-  bad_input,     ///< exit 2, GPUSEAT_BAD_ARGUMENT
-  unknown_rank,  ///< exit 1, GPUSEAT_BAD_ARGUMENT
-  no_gpu,        ///< exit 1, GPUSEAT_NO_GPU
-  broken,        ///< exit 1, GPUSEAT_BROKEN
-  no_answer,     ///< exit 2, GPUSEAT_FAILED
-  other,         ///< exit 1, GPUSEAT_FAILED
-};
-
-/// Which ranks would all make the same finding. Only the first of them prints it.
-enum class About {
-  node,  ///< every rank of the node
-  mask,  ///< the ranks that were given the same GPUs
-  plan,  ///< the ranks whose seats were worked out together
-  rank,  ///< this rank alone
-};
-
-struct Code {
-  std::string_view name;
-  Failure failure;
-  About about;
-  std::string_view cause;
-  std::string_view fix;      ///< the usual one; a finding's own fix follows its evidence
-  bool always_told = false;  ///< `run` prints it even as a note, since the seat would surprise
-};
 
 struct CodeGroup {
   std::string_view title;
   std::span<const Code> codes;
 };
 
-std::span<const CodeGroup> catalogue();
-/// A name that is not listed, as from a newer gpuseat's record, gets Failure::other.
-const Code& code_named(std::string_view name);
+inline constexpr auto catalogue = std::to_array<CodeGroup>({
+    {"Bus, driver and device files", kernel_codes},
+    {"Libraries and runtimes", runtime_codes},
+    {"A program's build", program_codes},
+    {"A card's health", health_codes},
+    {"Masks", mask_codes},
+    {"Taking a seat", seat_codes},
+    {"A whole job", job_codes},
+    {"Links", link_codes},
+    {"Sharing a machine", lease_codes},
+    {"Input", input_codes},
+    {"Runtimes' own errors", native_codes},
+});
+
+/// Returns the catalogue's row for a code. A code that is not listed, such as one in a record from
+/// a newer gpuseat, gets a row with no name and Failure::other.
+constexpr Code code_named(std::string_view name) {
+  for (const CodeGroup& group : catalogue) {
+    for (const Code& code : group.codes) {
+      if (code.name == name) return code;
+    }
+  }
+  return {"", Failure::other, About::rank, "", ""};
+}
+
+/// A CodeLiteral carries the text of a string literal as a template argument.
+template <std::size_t size>
+struct CodeLiteral {
+  // NOLINTNEXTLINE(*-avoid-c-arrays)
+  constexpr CodeLiteral(const char (&literal)[size]) { std::copy_n(literal, size, text.begin()); }
+  std::array<char, size> text{};
+};
+
+/// Every finding code in the source is written as "no-driver"_code, which compiles only if the
+/// catalogue lists that code.
+template <CodeLiteral literal>
+constexpr const char* operator""_code() {
+  static_assert(!code_named(literal.text.data()).name.empty(), "The catalogue has no such code.");
+  return literal.text.data();
+}
 
 }  // namespace gpuseat

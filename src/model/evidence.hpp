@@ -13,7 +13,7 @@ struct Surroundings {
   bool wsl = false;
   bool wsl_has_gpu = false;  ///< of whatever vendor
   bool guest = false;        ///< of a hypervisor
-  bool has_slurm = false;
+  bool has_scheduler = false;
   bool selinux = false;  ///< it is enforcing
   bool secure_boot = false;
   bool was_suspended = false;
@@ -21,8 +21,6 @@ struct Surroundings {
   std::string system;  ///< the distribution's name for itself
   bool red_hat = false;
   std::vector<std::string> groups;
-  /// An ancestor that was forked after CUDA had started.
-  std::optional<int> forked_after_init;
 };
 
 /// A vendor's kernel module, as it is installed.
@@ -50,6 +48,8 @@ struct DriverEvidence {
   std::vector<std::string> unmapped;
   /// The loaded module's own library, in a folder where drivers are usually put.
   std::string matching_library;
+  /// An ancestor that was forked after CUDA had started.
+  std::optional<int> forked_after_init;
   bool switches_on_bus = false;
   bool fabric_channel = false;  ///< an IMEX channel can be opened
   /// The targets that the installed BLAS library has code for; empty if that is unknown.

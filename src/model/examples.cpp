@@ -102,7 +102,7 @@ const Example& example_named(std::string_view name) {
   for (const Example& example : example_rows) {
     if (example.name == name) return example;
   }
-  throw Error("bad-machine-file",
+  throw Error("bad-machine-file"_code,
               fmt::format("There is no example machine called {}.", excerpt(name)),
               fmt::format("Use one of: {}.", join(example_rows, ", ", [](const Example& example) {
                             return fmt::format("example:{}", example.name);

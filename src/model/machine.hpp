@@ -11,6 +11,7 @@
 #include <gpuseat/gpu.hpp>
 #include <gpuseat/wiring.hpp>
 
+#include "model/catalogue.hpp"
 #include "model/condition.hpp"
 #include "model/evidence.hpp"
 #include "model/names.hpp"

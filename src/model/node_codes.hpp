@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "model/catalogue.hpp"
+#include "model/code.hpp"
 
 namespace gpuseat {
 

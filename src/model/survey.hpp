@@ -25,7 +25,7 @@ struct Survey {
   Machine machine;
   Environment environment;
   PerVendor<View> views;
-  Vendor vendor = Vendor::nvidia;  ///< the one that counts and seats speak of
+  Vendor vendor = vendors.front();  ///< the one that counts and seats speak of
   bool vendor_given = false;
   Language language = Language::command;  ///< for fixes that name a setting
   Findings file_faults{};                 ///< of the site's file and of NCCL_TOPO_FILE

@@ -66,7 +66,7 @@ constexpr int api_version_of(int version) {
 enum class Doubt { none, mixed_models, mig, mps, unlisted, missing_files, unhealthy, undescribed };
 
 struct View {
-  Vendor vendor = Vendor::nvidia;
+  Vendor vendor = vendors.front();
   Status status = Status::no_driver;
   Doubt doubt = Doubt::none;
   std::vector<Device> gpus;  ///< all of the vendor's, hidden ones too
@@ -78,7 +78,9 @@ struct View {
   std::vector<MaskReading> masks;
   bool order_invalid = false;
   bool masks_stacked = false;  ///< one list stands in both of AMD's layers, and that matters
-  bool stacked_by_slurm = false;
+  /// With `masks_stacked`, `unstacked` holds the rows of `gpus` that the first mask alone selects.
+  std::vector<std::size_t> unstacked;
+  bool stacked_by_scheduler = false;
   bool mps = false;
   Hierarchy hierarchy = Hierarchy::composite;
 

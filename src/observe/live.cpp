@@ -96,7 +96,7 @@ LiveRecords observe_live(Request request) {
   }
   if (!unseen.empty()) {
     live.findings.push_back(
-        {"not-seen", Severity::warning,
+        {"not-seen"_code, Severity::warning,
          "The verdict is incomplete, because some things could not be seen.",
          "Run the audit as the job's user or as root, outside any container and device cgroup.",
          join(unseen, "\n")});

@@ -12,7 +12,7 @@ namespace {
 Descriptor new_socket() {
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (socket) return socket;
-  throw Error("helper-failed", fmt::format("No socket can be made: {}.", error_text(errno)),
+  throw Error("helper-failed"_code, fmt::format("No socket can be made: {}.", error_text(errno)),
               "Raise the limit on open files (ulimit -n).");
 }
 

@@ -67,7 +67,7 @@ int store_input(Descriptor& file, std::string_view input) {
 }
 
 Error not_started(const Helpers& helpers, int error) {
-  return {"helper-failed",
+  return {"helper-failed"_code,
           fmt::format("The helper {} can't be started: {}.", helpers.program, error_text(error)),
           "Install the gpuseat program with its library, and check the limits on processes and "
           "files (ulimit -u, -n)."};

@@ -135,7 +135,7 @@ void decide_memory(Decision& decision, const Survey& survey, const Peers& peers,
     return;
   }
   decision.plan.findings.push_back(
-      {"far-memory", Severity::warning,
+      {"far-memory"_code, Severity::warning,
        fmt::format("This rank moves to NUMA {}, but its memory policy stays {}, which names memory "
                    "without CPUs.",
                    ranges_text(seat.numa), policy.text()),
@@ -215,13 +215,16 @@ Decision decide_without_gpu(const Survey& survey, const Peers& peers, const Sett
 void refuse_exclusive_gpus(const Decision& decision, const Survey& survey) {
   for (const Device& card : survey.machine.gpus) {
     const auto gpu = std::ranges::find(decision.shared, card.pci, &Device::pci);
-    if (card.compute_mode != ComputeMode::exclusive || gpu == decision.shared.end()) continue;
-    throw Error("exclusive-gpu",
-                fmt::format("{}, but {} is in exclusive-process mode and takes only one.",
-                            decision.crowd, describe(*gpu)),
-                decision.fewer_ranks +
-                    " (fewer ranks), or share it through MPS: gpuseat run --mps, which needs "
-                    "nvidia-cuda-mps-control on PATH");
+    if (card.compute_mode != ComputeMode::exclusive || traits_of(card.vendor).mps == nullptr ||
+        gpu == decision.shared.end())
+      continue;
+    throw Error(
+        "exclusive-gpu"_code,
+        fmt::format("{}, but {} is in exclusive-process mode and takes only one.", decision.crowd,
+                    describe(*gpu)),
+        fmt::format(
+            "{} (fewer ranks), or share it through MPS: gpuseat run --mps, which needs {} on PATH",
+            decision.fewer_ranks, traits_of(card.vendor).mps->control_program));
   }
 }
 

@@ -4,7 +4,6 @@
 #include <gpuseat/seat.hpp>
 
 #include "launcher/peers.hpp"
-#include "model/catalogue.hpp"
 
 namespace gpuseat {
 

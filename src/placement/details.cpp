@@ -34,7 +34,7 @@ void add_details_to_seats(Plan& plan, const std::vector<Device>& decided_on,
   });
   if (unusable.empty()) return;
   plan.findings.push_back(
-      {"prediction-differs", Severity::warning,
+      {"prediction-differs"_code, Severity::warning,
        fmt::format("The seats follow the kernel's files, but {} shows that {} can't be used.",
                    traits_of(described.vendor).management_title, join(unusable, ", ", describe)),
        fmt::format("Until that is mended, seat the ranks on the other GPUs with {}.",

@@ -14,7 +14,7 @@ void export_list(Seat& seat, const Survey& survey, const std::vector<Device>& gp
   for (const std::size_t at : listed) {
     if (!gpus[at].mask_name.empty()) continue;
     throw Error(
-        "prediction-differs",
+        "prediction-differs"_code,
         fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
                     "name it.",
                     describe(gpus[at])),
@@ -30,7 +30,7 @@ void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& gr
   const View& view = survey.view();
   if (expose == Expose::all) {
     const Device& first = grant[own.front()];
-    if (!view.stacked_by_slurm) {
+    if (!view.stacked_by_scheduler) {
       seat.device = first.ordinal.value_or(0);
       return;
     }

@@ -35,7 +35,8 @@ void check_expose(const Survey& survey, bool slices, Expose expose, const Settin
   }
   if (expose == Expose::first && slices) {
     throw usage_error(
-        first + " is impossible with MIG: CUDA chooses which slices to show, and in what order.",
+        first +
+            " is impossible with MIG: the runtime chooses which slices to show, and in what order.",
         fmt::format("Use {}.", own));
   }
   if ((expose == Expose::all || slices) && settings.gpus_per_rank > 1) {
@@ -58,13 +59,13 @@ std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks
   check_expose(survey, slices, expose, settings);
   std::optional<std::size_t> each = settings.gpus_per_rank;
   if (slices) each = 1;
-  if (unmasked && !survey.view().stacked_by_slurm) {
+  if (unmasked && !survey.view().stacked_by_scheduler) {
     // With the mask unchanged, a rank can reach only what the runtime already shows.
     std::erase_if(grant, [](const Device& gpu) { return !gpu.ordinal; });
   }
   if (!unmasked && ranks * each.value_or(1) > grant.size()) grant = split_into_tiles(grant);
   if (each.value_or(1) > grant.size()) {
-    throw Error("too-few-gpus",
+    throw Error("too-few-gpus"_code,
                 fmt::format("A rank is to have {}, but only {} can be used here.",
                             counted(each.value_or(1), "GPU"), grant.size()),
                 fmt::format("Lower {}, or ask the scheduler for more GPUs.",

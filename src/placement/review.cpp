@@ -4,6 +4,7 @@
 #include <set>
 
 #include "discovery/rules/visibility.hpp"
+#include "launcher/scheduler.hpp"
 #include "placement/exports.hpp"
 #include "placement/review_cpus.hpp"
 #include "placement/review_links.hpp"
@@ -13,12 +14,12 @@ namespace {
 
 void review_masks(Findings& findings, const Layout& layout, const Survey& survey,
                   const Peers& peers) {
-  if (survey.view().stacked_by_slurm) {
-    findings.push_back({"masks-stacked", Severity::note,
-                        fmt::format("Slurm wrote {} into two AMD masks, which would filter twice. "
-                                    "The seats are on the GPUs that Slurm meant.",
-                                    excerpt(survey.environment.get("ROCR_VISIBLE_DEVICES"))),
-                        "The site can set Flags=amd_gpu_env in gres.conf."});
+  if (survey.view().stacked_by_scheduler) {
+    findings.push_back({"masks-stacked"_code, Severity::note,
+                        fmt::format("{0} wrote {1} into two AMD masks, which would filter twice. "
+                                    "The seats are on the GPUs that {0} meant.",
+                                    scheduler.title, excerpt(survey.view().masks.front().value)),
+                        scheduler.stacked_masks_fix});
   }
   const auto selector = survey.environment.get("ONEAPI_DEVICE_SELECTOR");
   if (selector.empty() || predict_sycl(survey).count == 0) return;
@@ -32,7 +33,7 @@ void review_masks(Findings& findings, const Layout& layout, const Survey& survey
     Seat seat;
     export_mask(seat, survey, layout.grants[grant], layout.gpus[rank], layout.expose);
     if (predict_sycl(under_variables(survey, seat.env)).count >= layout.gpus[rank].size()) continue;
-    findings.push_back({"masks-stacked", Severity::warning,
+    findings.push_back({"masks-stacked"_code, Severity::warning,
                         fmt::format("ONEAPI_DEVICE_SELECTOR={} filters again within each seat, so "
                                     "SYCL will show a rank too few GPUs.",
                                     excerpt(selector)),
@@ -66,7 +67,7 @@ void review_sharing(Decision& decision, const Layout& layout, const Survey& surv
   const std::size_t ranks =
       layout.gpus.size() - static_cast<std::size_t>(std::ranges::count(layout.gpus, GpuShare{}));
   if (idle > 0 && (ranks > 1 || layout.grants.front().front().mig))
-    findings.push_back({"idle-gpu", Severity::note,
+    findings.push_back({"idle-gpu"_code, Severity::note,
                         fmt::format("{} of {} go to no rank.", idle, counted(gpus, "GPU"))});
   if (fullest < 2) return;
 
@@ -76,21 +77,20 @@ void review_sharing(Decision& decision, const Layout& layout, const Survey& surv
       "Run at most {} a node",
       counted(gpus / static_cast<std::size_t>(settings.gpus_per_rank.value_or(1)), "rank"));
   if (settings.no_share) {
-    throw Error("shared-gpu",
+    throw Error("shared-gpu"_code,
                 fmt::format("{}, which {} forbids.", decision.crowd, settings.blame("--no-share")),
                 decision.fewer_ranks + ", or ask for more GPUs.");
   }
   Finding& shared = findings.emplace_back(
-      Finding{"shared-gpu", Severity::note,
+      Finding{"shared-gpu"_code, Severity::note,
               fmt::format("{} ranks share {}, up to {} on one.", ranks, used, fullest)});
-  // NVIDIA's guide to MPS gives this limit up to CUDA 13.0, and 60 after it.
-  constexpr int most_mps_clients = 48;
+  const MpsTraits* mps = traits_of(survey.vendor).mps;
   const bool through_mps = settings.mps || survey.view().mps;
-  if (traits_of(survey.vendor).has_mps && !through_mps)
+  if (mps != nullptr && !through_mps)
     shared.fix = "They take turns. To run them side by side: gpuseat run --mps";
-  if (traits_of(survey.vendor).has_mps && through_mps && fullest > most_mps_clients) {
+  if (mps != nullptr && through_mps && fullest > mps->most_clients) {
     shared.severity = Severity::warning;
-    shared.message += " MPS serves at most 48 on a GPU, or 60 after CUDA 13.0.";
+    shared.message += fmt::format(" {}", mps->client_limit);
     shared.fix = "Run fewer ranks, or without MPS.";
   }
   // The programs that select by local rank are PyTorch's and the like, which talk through NCCL.
@@ -107,7 +107,7 @@ void review(Decision& decision, const Layout& layout, const Survey& survey, cons
   review_masks(decision.plan.findings, layout, survey, peers);
   review_links(decision.plan.findings, layout, survey, peers, settings);
   if (survey.machine.driver(survey.vendor).links_late)
-    decision.own_codes.emplace_back("links-unknown");
+    decision.own_codes.emplace_back("links-unknown"_code);
   if (peers.gpus.complete) review_sharing(decision, layout, survey, peers, settings);
   // The CPUs that this process inherited mean nothing on a machine file's node.
   if (survey.machine.live() || peers.cpus.pool)

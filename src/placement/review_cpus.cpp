@@ -103,12 +103,13 @@ void review_kept_cpus(Decision& decision, const Layout& layout, const Machine& m
     decision.own_codes.emplace_back(code);
   };
   if (layout.crowded)
-    warn("shared-gpu", fmt::format("More ranks seem to be bound around CPUs {} than GPUs are near "
-                                   "those, so this rank may share its GPU while another is idle.",
-                                   own.to_string()));
+    warn("shared-gpu"_code,
+         fmt::format("More ranks seem to be bound around CPUs {} than GPUs are near "
+                     "those, so this rank may share its GPU while another is idle.",
+                     own.to_string()));
   if (settings.given("--reserve-cpus") && settings.bind != Bind::none &&
       widened(machine.cores, settings.reserve_cpus.value_or(CpuSet{})).intersects(own))
-    warn("option-ignored",
+    warn("option-ignored"_code,
          fmt::format("{} has no effect: the launcher gave this rank only CPUs {}.",
                      settings.blame("--reserve-cpus"), own.to_string()));
 }
@@ -125,13 +126,13 @@ void review_cpus(Decision& decision, const Layout& layout, const Survey& survey,
     const std::size_t cores =
         layout.binding.pool_cores -
         (peers.gpus.of_all_ranks.empty() ? static_cast<std::size_t>(shares.unused) : 0);
-    findings.push_back({"shared-cores", Severity::warning,
+    findings.push_back({"shared-cores"_code, Severity::warning,
                         fmt::format("{} ranks have to share {}.", peers.local_size.value_or(1),
                                     counted(cores, "core")),
                         advised ? as_fix({peers.advice.remedies.more_cpus})
                                 : "Run fewer ranks, or give the job more CPUs."});
     if (!peers.gpus.of_all_ranks.empty() && peers.ranks.front().local_rank > 0)
-      decision.muted_codes.emplace_back("shared-cores");
+      decision.muted_codes.emplace_back("shared-cores"_code);
     if (advised) return;  // far ranks have the same cause, and the same fix
   }
   review_kept_cpus(decision, layout, survey.machine, peers, settings);
@@ -143,12 +144,12 @@ void review_cpus(Decision& decision, const Layout& layout, const Survey& survey,
     far.push_back(peers.ranks[rank].local_rank);
   }
   if (far.empty()) return;
-  if (std::ranges::any_of(cpus, &CpuSet::empty)) decision.own_codes.emplace_back("far-cpus");
+  if (std::ranges::any_of(cpus, &CpuSet::empty)) decision.own_codes.emplace_back("far-cpus"_code);
   if (!layout.binding.divided && earlier_rank_is_far(layout, peers))
-    decision.muted_codes.emplace_back("far-cpus");
+    decision.muted_codes.emplace_back("far-cpus"_code);
   const auto changes = changes_for_far(layout, survey.machine, peers, settings);
   findings.push_back(
-      {"far-cpus", changes.empty() ? Severity::note : Severity::warning,
+      {"far-cpus"_code, changes.empty() ? Severity::note : Severity::warning,
        fmt::format("{} far from {} GPU: rank {} has CPUs {}, and its GPU is near {}.",
                    far.size() > 1 ? fmt::format("Ranks {} run", ranges_text(far))
                                   : fmt::format("Rank {} runs", far.front()),

@@ -35,7 +35,7 @@ void find_unlinked_seat(Findings& findings, const Layout& layout, const Survey& 
     });
     const bool dealt = peers.gpus.chosen_by_launcher && !peers.advice.remedies.free_gpus.empty();
     findings.push_back(
-        {"unlinked-gpus", Severity::warning,
+        {"unlinked-gpus"_code, Severity::warning,
          fmt::format(
              "Rank {}'s GPUs {} have no direct link to each other, as the node's GPUs {} have.",
              peers.ranks[rank].local_rank, join(own, ",", smi_label), better),

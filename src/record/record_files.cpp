@@ -38,7 +38,7 @@ std::string save_record(const Helpers& helpers, const std::string& folder, const
           ? write_all(folder == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO, record_line(record))
           : write_in_time(helpers, path, record_text(record));
   if (error == 0) return path;
-  throw Error("record-failed",
+  throw Error("record-failed"_code,
               fmt::format("No record can be written in {}: {}.", shell_word(folder),
                           error == ETIMEDOUT ? "it gave no answer within the deadline of " +
                                                    helpers.allowance_text()

@@ -5,18 +5,18 @@
 
 #include "discovery/rules/visibility.hpp"
 #include "discovery/take_survey.hpp"
-#include "launcher/slurm.hpp"
+#include "launcher/scheduler.hpp"
 #include "os/command.hpp"
 #include "os/process.hpp"
 #include "os/sockets.hpp"
 #include "seat/mps.hpp"
-#include "vendor/nvidia/mps_daemon.hpp"
 
 namespace gpuseat {
 namespace {
 
 Error no_service(const std::string& why, std::string fix) {
-  return {"no-mps", fmt::format("Ranks that share a GPU will take turns on it, since {}.", why),
+  return {"no-mps"_code,
+          fmt::format("Ranks that share a GPU will take turns on it, since {}.", why),
           std::move(fix)};
 }
 
@@ -28,7 +28,8 @@ std::string uuid_mask(const std::vector<Device>& gpus) {
 }
 
 /// Starts the service unless another rank has, and gives its pipe directory.
-std::string join_service(const std::string& name, int pid, const Helpers& helpers) {
+std::string join_service(const std::string& name, int pid, const Helpers& helpers,
+                         const MpsTraits& mps) {
   // A keeper that is just ending hangs up, and then the name is free again.
   while (Clock::now() < helpers.deadline) {
     std::optional<Channel> keeper;
@@ -48,19 +49,23 @@ std::string join_service(const std::string& name, int pid, const Helpers& helper
     if (answer.starts_with("ready ")) return rest;
     if (answer.starts_with("failed "))
       throw no_service("MPS failed: " + escaped(rest),
-                       fmt::format("Try it by hand: {} -f", mps_program));
+                       fmt::format("Try it by hand: {} -f", mps.control_program));
   }
   throw no_service("MPS did not answer within " + helpers.allowance_text(),
                    "Allow longer with --deadline.");
 }
 
 void export_service(const Request& request, Survey& survey, const Identity& self, Seat& seat) {
-  if (!traits_of(survey.vendor).has_mps || !survey.machine.live())
-    throw no_service("only a real node's NVIDIA GPUs have MPS", "Leave out --mps.");
-  if (find_program(mps_program, request.environment()).empty())
-    throw no_service(
-        fmt::format("{} is not on PATH", mps_program),
-        "It comes with the driver; a container must be given it, and nvidia-cuda-mps-server.");
+  const VendorTraits& traits = traits_of(survey.vendor);
+  if (traits.mps == nullptr || !survey.machine.live())
+    throw no_service(traits.mps == nullptr ? fmt::format("{} GPUs have no MPS", traits.title)
+                                           : "a machine file's node has no MPS",
+                     "Leave out --mps.");
+  const MpsTraits& mps = *traits.mps;
+  if (find_program(mps.control_program, request.environment()).empty())
+    throw no_service(fmt::format("{} is not on PATH", mps.control_program),
+                     fmt::format("It comes with the driver; a container must be given it, and {}.",
+                                 mps.server_program));
   if (std::ranges::count(survey.granted_gpus(), "", &Device::uuid) > 0)
     add_details(survey, request);
   const View view = under_variables(survey, seat.env).view();
@@ -72,21 +77,22 @@ void export_service(const Request& request, Survey& survey, const Identity& self
   const std::string own = uuid_mask(seen);
 
   Helpers helpers = request.helpers;
-  helpers.environment.set("CUDA_VISIBLE_DEVICES", served);
+  helpers.environment.set(traits.masks.front(), served);
   auto gpus = split(served, ',');
   std::ranges::sort(gpus);
   // A pid means nothing to a keeper in another PID namespace.
   const std::string launch = fmt::format("{} {} {} {} {} {}", ::geteuid(), survey.machine.host,
                                          launch_name(self, survey.machine.host), launch_of(self),
                                          join(gpus, ","), Files().link_target("/proc/self/ns/pid"));
-  const std::string folder = join_service(
-      board_within(board_of_machine(request.files) + launch) + "/mps", self.process.pid, helpers);
+  const std::string folder =
+      join_service(board_within(board_of_machine(request.files) + launch) + "/mps",
+                   self.process.pid, helpers, mps);
   if (!Files().exists(folder))
     throw no_service(
         fmt::format("the MPS service's folder {} can't be seen from this rank", shell_word(folder)),
         "Give the node's ranks one TMPDIR.");
-  seat.env["CUDA_MPS_PIPE_DIRECTORY"] = folder;
-  seat.env["CUDA_VISIBLE_DEVICES"] = own;
+  seat.env[mps.pipe_variable] = folder;
+  seat.env[traits.masks.front()] = own;
 }
 
 }  // namespace
@@ -94,9 +100,9 @@ void export_service(const Request& request, Survey& survey, const Identity& self
 void share_through_mps(const Request& request, Survey& survey, Identity self, Decision& decision) {
   Seat& seat = decision.plan.seats.front();
   // A site's default is for the jobs that share, and must cost the others nothing.
-  const bool needless =
-      request.settings.origin_of("--mps") == Origin::site && decision.crowd.empty() &&
-      !slurm::binds_tasks_together(survey.environment, seat.local_size.value_or(1));
+  const bool needless = request.settings.origin_of("--mps") == Origin::site &&
+                        decision.crowd.empty() &&
+                        !binds_tasks_together(survey.environment, seat.local_size.value_or(1));
   if (seat.gpus.empty() || survey.view().mps || needless) return;
   if (self.process.ancestors.empty()) self.process.ancestors = read_ancestors(self.process.pid);
   export_service(request, survey, self, seat);

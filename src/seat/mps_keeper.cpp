@@ -10,7 +10,7 @@
 #include "os/sockets.hpp"
 #include "seat/mps.hpp"
 #include "seat/process_binding.hpp"
-#include "vendor/nvidia/mps_daemon.hpp"
+#include "vendor/mps_daemon.hpp"
 
 namespace gpuseat {
 namespace {

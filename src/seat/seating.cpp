@@ -42,7 +42,7 @@ void bind_cpus(Seat& seat, ProcessBinding& binding, const Settings& settings) {
   const int error = binding.bind_cpus(seat.cpus);
   if (error == 0) return;
   Finding refusal{
-      "bind-failed", Severity::warning,
+      "bind-failed"_code, Severity::warning,
       fmt::format("The kernel refused the CPUs {}: {}.", seat.cpus.to_string(), error_text(error)),
       fmt::format("Name CPUs of this job's cpuset with {}, or use {}.", settings.spell("--cpus"),
                   settings.spell("--bind", "none"))};
@@ -58,7 +58,7 @@ void bind_memory(Seat& seat, ProcessBinding& binding, Memory memory, const Setti
   if (error == 0) return;
   const bool follows = settings.bind == Bind::cpu;
   seat.findings.push_back(
-      {follows ? "far-memory" : "bind-failed", Severity::warning,
+      {follows ? "far-memory"_code : "bind-failed"_code, Severity::warning,
        fmt::format("The kernel refused to place this rank's memory on NUMA {}: {}.",
                    ranges_text(seat.numa), error_text(error)),
        follows ? "Leave out the launcher's memory binding."

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t most_faults = 10;
 
 Error bad_heading(std::string_view heading) {
-  return {"bad-config", fmt::format("{} is not a heading for some hosts.", excerpt(heading)),
+  return {"bad-config"_code, fmt::format("{} is not a heading for some hosts.", excerpt(heading)),
           "Write it as: [host gpu[01-16] login*]"};
 }
 
@@ -95,7 +95,7 @@ bool heading_names(std::string_view heading, std::string_view host) {
 /// Whether a line opens a section as in ssh_config or slurm.conf, such as "Host login*".
 bool is_foreign_heading(std::string_view line) {
   const std::string word = lower(line.substr(0, line.find_first_of(" \t=:")));
-  return contains(" host hosts hostname match node nodes nodename ", " " + word + " ");
+  return is_one_of(word, {"host", "hosts", "hostname", "match", "node", "nodes", "nodename"});
 }
 
 /// A comment starts at a '#' or ';' that begins the line or follows a blank, outside quotes.
@@ -119,12 +119,12 @@ Choice read_assignment(std::string_view line, const std::string& place) {
   const auto equals = line.find('=');
   const auto name = trim(line.substr(0, equals));
   if (equals == std::string_view::npos)
-    throw Error("bad-config", fmt::format("{} has no '='.", excerpt(line)),
+    throw Error("bad-config"_code, fmt::format("{} has no '='.", excerpt(line)),
                 "Write it as NAME = VALUE, such as: policy = block");
   const Setting* setting = find_setting(name);
   if (setting == nullptr) {
     throw Error(
-        "bad-config", fmt::format("There is no setting called {}.", excerpt(name)),
+        "bad-config"_code, fmt::format("There is no setting called {}.", excerpt(name)),
         fmt::format("Use one of: {}.", join(settings_table(), ", ", [](const Setting& each) {
                       return each.flag.substr(2);
                     })));
@@ -134,7 +134,7 @@ Choice read_assignment(std::string_view line, const std::string& place) {
     value = value.substr(1, value.size() - 2);
   if (value.starts_with('~') || contains(value, "$")) {
     throw Error(
-        "bad-config",
+        "bad-config"_code,
         fmt::format("{} would be taken as it stands: no shell reads this file.", excerpt(value)),
         fmt::format("Write it out, or export {} from a module or a profile.", setting->variable()));
   }
@@ -147,7 +147,7 @@ Choice read_assignment(std::string_view line, const std::string& place) {
 SiteFile parse_site_file(std::string_view text, const std::string& path, std::string_view host) {
   SiteFile file;
   if (contains(text, std::string_view("\0", 1))) {
-    file.findings.push_back({"bad-config", Severity::warning,
+    file.findings.push_back({"bad-config"_code, Severity::warning,
                              fmt::format("{} is not UTF-8 text.", path),
                              "Save it as UTF-8: iconv -f UTF-16 -t UTF-8"});
     return file;
@@ -168,7 +168,7 @@ SiteFile parse_site_file(std::string_view text, const std::string& path, std::st
       }
     } catch (const Error& error) {
       if (file.findings.size() < most_faults)
-        file.findings.push_back({"bad-config", Severity::warning,
+        file.findings.push_back({"bad-config"_code, Severity::warning,
                                  place + ": " + error.finding().message, error.finding().fix});
     }
   }

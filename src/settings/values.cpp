@@ -6,7 +6,7 @@
 namespace gpuseat {
 
 Error bad_value(std::string_view name, std::string_view text, std::string fix) {
-  return {"bad-usage", fmt::format("{} can't be {}.", name, excerpt(text)), std::move(fix)};
+  return {"bad-usage"_code, fmt::format("{} can't be {}.", name, excerpt(text)), std::move(fix)};
 }
 
 bool parse_switch(std::string_view name, std::string_view text) {

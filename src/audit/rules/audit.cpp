@@ -37,7 +37,7 @@ void find_ranks_off_gpu(const Job& job, Findings& findings) {
   const JobNode& node = job.nodes.front();
   if (std::cmp_greater_equal(node.ranks.size(), node.local_size.value_or(0))) return;
   findings.push_back(
-      {"missing-rank", Severity::warning,
+      {"missing-rank"_code, Severity::warning,
        fmt::format("On {}, only {} of {} ranks {} a GPU.", node.host, node.ranks.size(),
                    node.local_size.value_or(0), node.ranks.size() == 1 ? "uses" : "use"),
        "If the others are not still starting, they may have fallen back to the CPU: start them "
@@ -55,7 +55,7 @@ void find_rival_jobs(const std::vector<Job>& jobs, Findings& findings) {
   }
   for (const auto& [card, names] : users) {
     if (names.size() > 1)
-      findings.push_back({"shared-gpu", Severity::warning,
+      findings.push_back({"shared-gpu"_code, Severity::warning,
                           fmt::format("{} is used by {}.", card, join(names, " and ")),
                           "Start each through gpuseat lease, or give each its own mask."});
   }
@@ -87,7 +87,7 @@ void find_missing_ranks(const Job& job, Findings& findings) {
     message = fmt::format("On {}, only {} of {} ranks left a record.", node->host,
                           node->ranks.size(), node->local_size.value_or(0));
   }
-  findings.push_back({"missing-rank", Severity::warning, message,
+  findings.push_back({"missing-rank"_code, Severity::warning, message,
                       "See in the job's log whether they started, and check that every node can "
                       "write to the folder."});
 }
@@ -103,9 +103,9 @@ void find_differing_drivers(Job& job, Findings& findings) {
                             })->first;
   for (JobNode& node : job.nodes) {
     if (!node.driver_version.empty() && node.driver_version != usual)
-      node.faults.push_back({"driver-differs", Severity::warning, {}, {}});
+      node.faults.push_back({"driver-differs"_code, Severity::warning, {}, {}});
   }
-  findings.push_back({"driver-differs", Severity::warning,
+  findings.push_back({"driver-differs"_code, Severity::warning,
                       fmt::format("The nodes run different drivers: {}.",
                                   join(hosts, "; ",
                                        [](const auto& entry) {
@@ -181,8 +181,8 @@ Audit audit_cards(const Record& record) {
   Intake intake{std::move(collector).jobs(), 1};
   Findings findings;
   std::ranges::copy_if(record.findings, std::back_inserter(findings), [](const Finding& finding) {
-    return finding.code != "verify-failed" && finding.code != "narrow-link" &&
-           (finding.severity != Severity::note || finding.code == "not-checked");
+    return finding.code != "verify-failed"_code && finding.code != "narrow-link"_code &&
+           (finding.severity != Severity::note || finding.code == "not-checked"_code);
   });
   Findings repeated;
   repeat_reports(intake.jobs.front(), repeated);

@@ -31,7 +31,7 @@ void note_changed_cards(std::vector<Job>& jobs, const std::vector<Job>& baseline
         earlier->second == card.serial)
       return;
     findings.add(node, gpu,
-                 {"card-changed", Severity::note,
+                 {"card-changed"_code, Severity::note,
                   fmt::format("sits where the baseline had serial {}", earlier->second)},
                  false);
   });
@@ -73,13 +73,13 @@ std::size_t compare_with_baseline(std::vector<Job>& jobs, const std::vector<Job>
     const auto tests = slowed.find({&node, gpu});
     if (tests == slowed.end()) return;
     findings.add(node, gpu,
-                 {"gpu-slowed", Severity::warning,
+                 {"gpu-slowed"_code, Severity::warning,
                   "is slower than in the baseline: " + join(tests->second, "; "),
                   "See what changed on the node; if nothing did, report the card by its serial."});
   });
   note_changed_cards(jobs, baseline, findings);
   if (compared.empty()) {
-    findings.add({"not-checked", Severity::warning,
+    findings.add({"not-checked"_code, Severity::warning,
                   "No card was measured both in this run and in the baseline.",
                   "Make both with gpuseat check, on the same cards."});
   }

@@ -37,7 +37,7 @@ void find_slow_cards(std::vector<Job>& jobs, CardFindings& findings) {
     if (const auto tests = slow.find({&node, gpu}); tests != slow.end()) {
       findings.add(
           node, gpu,
-          {"slow-gpu", Severity::warning,
+          {"slow-gpu"_code, Severity::warning,
            fmt::format(
                "is slow: {}. Its link width is {}{}", join(tests->second, "; "),
                link_text(*card.slot),
@@ -50,7 +50,7 @@ void find_slow_cards(std::vector<Job>& jobs, CardFindings& findings) {
     });
     if (wrong == node.figures.end()) return;
     findings.add(node, gpu,
-                 {"verify-failed", Severity::error,
+                 {"verify-failed"_code, Severity::error,
                   wrong->trial->test == arithmetic_test ? "computed wrong results"
                                                         : "gave wrong data in a benchmark",
                   "Drain the node, and report the card by its serial."});
@@ -134,7 +134,7 @@ void find_narrow_links(std::vector<Job>& jobs, CardFindings& findings) {
     const Gpu& slot = *node.gpus[gpu].slot;
     if (!slot.link_width || !(slot.link_width < slot.max_link_width)) return;
     findings.add(node, gpu,
-                 {"narrow-link", Severity::warning, "has a PCIe link of " + link_text(slot),
+                 {"narrow-link"_code, Severity::warning, "has a PCIe link of " + link_text(slot),
                   "Unless its slot is that narrow by design, reseat the card and its riser."},
                  slot.link_width < widest[{slot.name, slot.pci}]);
   });
@@ -156,15 +156,17 @@ void judge_cards(std::vector<Job>& jobs, CardFindings& findings) {
   find_slow_cards(jobs, findings);
   find_odd_cards(
       jobs, [](const Card& card) { return card.firmware ? *card.firmware : ""; },
-      "firmware-differs", "firmware", "Have the card's firmware brought level with the others'.",
-      findings);
+      "firmware-differs"_code, "firmware",
+      "Have the card's firmware brought level with the others'.", findings);
   find_odd_cards(
       jobs,
       [](const Card& card) {
         return card.watts_limit ? fmt::format("{} W", *card.watts_limit) : "";
       },
-      "power-differs", "power limit",
-      "Have its limit set to the others', with nvidia-smi -pl or amd-smi set.", findings);
+      "power-differs"_code, "power limit",
+      "Ask an administrator to give it the same power limit as the others. gpuseat doctor on that "
+      "node prints the command if the limit is below the default.",
+      findings);
 }
 
 }  // namespace gpuseat

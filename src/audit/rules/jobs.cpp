@@ -6,6 +6,8 @@
 #include "base/cpu_text.hpp"
 #include "base/pci.hpp"
 #include "base/text.hpp"
+#include "launcher/scheduler.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {
@@ -61,7 +63,7 @@ Findings findings_to_keep(const Record& record) {
   Findings kept;
   for (const Finding& finding : record.findings) {
     if (finding.severity != Severity::note || (kept.empty() && record.visible.empty()) ||
-        finding.code == "far-cpus" || finding.code == "shared-cores")
+        finding.code == "far-cpus"_code || finding.code == "shared-cores"_code)
       kept.push_back(finding);
   }
   return kept;
@@ -229,7 +231,7 @@ void JobCollector::add(const Record& record, std::size_t source) {
        findings_to_keep(record), !record.env.contains("GPUSEAT_SEAT_NO_GPU"), record.failed,
        has_far_memory(record) ? record.memory_policy : "",
        parse_number(trim(threads.substr(0, threads.find(',')))).value_or(0),
-       record.env.contains("CUDA_MPS_PIPE_DIRECTORY")},
+       any_mps([&](const MpsTraits& mps) { return record.env.contains(mps.pipe_variable); })},
       source);
   add_measurements(node, record);
   const Launcher* launcher = find_launcher(record.launcher);
@@ -243,7 +245,7 @@ void JobCollector::add(const Record& record, std::size_t source) {
   // Over ssh, another launcher may hand every node the first one's variables.
   if (launcher != nullptr && !launcher->node_name_variable.empty())
     node.scheduler_name = variable_of(record, std::string(launcher->node_name_variable).c_str());
-  node.restarts = parse_number(variable_of(record, "SLURM_RESTART_COUNT")).value_or(0);
+  node.restarts = parse_number(variable_of(record, scheduler.restart_count_variable)).value_or(0);
 }
 
 void JobCollector::put_in_order(JobNode& node) {

@@ -38,7 +38,7 @@ Findings compare_pairs(const Machine& machine, const std::vector<Device>& gpus,
           !named.insert(std::minmax(from.id, to.id)).second)
         continue;
       findings.push_back(
-          {"slow-link", Severity::warning,
+          {"slow-link"_code, Severity::warning,
            fmt::format("{} copies to {} at {:.1f} GB/s, against a median of {:.1f} over {}.",
                        card_name(from), card_name(to), copy->gb_per_s.value_or(0), median,
                        copy->link),

@@ -10,14 +10,10 @@
 namespace gpuseat {
 namespace {
 
-bool is_among(std::string_view codes, const Finding& finding) {
-  return contains(codes, " " + finding.code + " ");
-}
-
 /// The audit sees all ranks, and so says these better than one of them.
 bool is_judged_anew(const JobNode& node, const JobRank& rank, const Finding& finding) {
   const RankState& seat = *rank.seat;
-  if (finding.code == "verify-failed") {
+  if (finding.code == "verify-failed"_code) {
     return std::ranges::any_of(node.figures, [&](const Figure& figure) {
       return figure.corrupt && figure.trial->of_one_gpu() && figure.rank == rank.number();
     });
@@ -25,8 +21,9 @@ bool is_judged_anew(const JobNode& node, const JobRank& rank, const Finding& fin
   const bool why_blind = seat.visible.empty() && &finding == &seat.findings.front();
   if (why_blind && !seat.failed && !blames_node(finding)) return true;
   return finding.severity != Severity::error &&
-         is_among(" shared-gpu idle-gpu far-cpus far-memory shared-cores peers-hidden narrow-link ",
-                  finding);
+         is_one_of(finding.code,
+                   {"shared-gpu"_code, "idle-gpu"_code, "far-cpus"_code, "far-memory"_code,
+                    "shared-cores"_code, "peers-hidden"_code, "narrow-link"_code});
 }
 
 std::string address_in(std::string_view message) {
@@ -62,14 +59,14 @@ void add_fault(JobNode& node, Fault fault) {
 
 bool blames_node(const Finding& finding) {
   return finding.severity != Severity::note &&
-         is_among(
-             " gpu-missing gpu-unbound gpu-lost gpu-not-started wrong-module gpu-unresponsive "
-             "gpu-unreadable"
-             " driver-mismatch fabric-not-ready fabric-error runtime-hung runtime-crashed "
-             "runtime-failed"
-             " memory-error recovery-needed gpu-throttled link-errors link-down verify-failed "
-             "check-failed ",
-             finding);
+         is_one_of(finding.code,
+                   {"gpu-missing"_code,     "gpu-unbound"_code,     "gpu-lost"_code,
+                    "gpu-not-started"_code, "wrong-module"_code,    "gpu-unresponsive"_code,
+                    "gpu-unreadable"_code,  "driver-mismatch"_code, "fabric-not-ready"_code,
+                    "fabric-error"_code,    "runtime-hung"_code,    "runtime-crashed"_code,
+                    "runtime-failed"_code,  "memory-error"_code,    "recovery-needed"_code,
+                    "gpu-throttled"_code,   "link-errors"_code,     "link-down"_code,
+                    "verify-failed"_code,   "check-failed"_code});
 }
 
 void add_hosts(Finding& finding, const std::vector<std::string>& hosts) {
@@ -82,8 +79,9 @@ void find_missing_gpus(Job& job, Findings& findings) {
   const auto failed = [](const JobNode& node) {
     return std::ranges::all_of(node.ranks, [](const JobRank& rank) {
       return rank.seat->failed &&
-             is_among(" no-driver no-device device-file-missing library-missing ",
-                      rank.seat->findings.empty() ? Finding() : rank.seat->findings.front());
+             is_one_of(rank.seat->findings.empty() ? "" : rank.seat->findings.front().code,
+                       {"no-driver"_code, "no-device"_code, "device-file-missing"_code,
+                        "library-missing"_code});
     });
   };
   // Where every node is short of GPUs, the launch is at fault and no node is.
@@ -97,9 +95,9 @@ void find_missing_gpus(Job& job, Findings& findings) {
         std::ranges::any_of(node.faults, &Fault::bad_node) ||
         (!failed(node) && node.gpus.size() >= node.grant_size))
       continue;
-    node.faults.push_back({"gpu-missing", Severity::error, {}, {}, true});
+    node.faults.push_back({"gpu-missing"_code, Severity::error, {}, {}, true});
     findings.push_back(
-        {"gpu-missing", Severity::error,
+        {"gpu-missing"_code, Severity::error,
          failed(node)
              ? fmt::format("On {}, no GPU can be used, unlike on the job's other nodes.", node.host)
              : fmt::format(
@@ -122,7 +120,7 @@ void repeat_reports(Job& job, Findings& findings) {
       for (const Finding& said : rank.seat->findings) {
         if (said.severity == Severity::note || is_judged_anew(node, rank, said)) continue;
         // A site may cap all its cards. One that differs from the rest is named as such.
-        const bool capped = said.code == "power-limited";
+        const bool capped = said.code == "power-limited"_code;
         if (!capped) add_fault(node, fault_of(node, at, said));
         const auto [entry, is_new] = known.try_emplace(
             {said.code, capped ? std::string_view() : said.message}, reports.size());

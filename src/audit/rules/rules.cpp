@@ -5,6 +5,7 @@
 
 #include "base/cpu_text.hpp"
 #include "base/text.hpp"
+#include "launcher/scheduler.hpp"
 #include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
@@ -77,19 +78,19 @@ std::optional<Verdict> shared_gpus(const JobNode& node) {
   const std::string crowd =
       fmt::format("{} share {}", subject_of(node, *fullest),
                   card_name(node.gpus[static_cast<std::size_t>(fullest - ranks.begin())].gpu()));
-  Finding finding{"shared-gpu", Severity::note, crowd + "; the GPUs are shared evenly."};
-  if (traits_of(node.gpus[shared.front()].slot->vendor).has_mps &&
+  Finding finding{"shared-gpu"_code, Severity::note, crowd + "; the GPUs are shared evenly."};
+  if (traits_of(node.gpus[shared.front()].slot->vendor).mps != nullptr &&
       !node.ranks[fullest->front()].seat->mps)
     finding.fix =
         "Unless the site runs MPS, they take turns. To run their kernels side by side: gpuseat run "
         "--mps";
   if (const std::size_t idle = idle_gpus(node).count; idle > 0) {
-    finding = {"shared-gpu", Severity::error,
+    finding = {"shared-gpu"_code, Severity::error,
                fmt::format("{}, while {} idle.", crowd,
                            counted(idle, "granted GPU") + (idle == 1 ? " is" : " are")),
                seat_fix};
   } else if (fullest->size() > fewest + 1) {
-    finding = {"shared-gpu", Severity::warning,
+    finding = {"shared-gpu"_code, Severity::warning,
                fmt::format("{}, while another GPU has {}.", crowd, counted(fewest, "rank")),
                seat_fix};
   }
@@ -100,7 +101,7 @@ std::optional<Verdict> idleness(const JobNode& node) {
   const auto [idle, count] = idle_gpus(node);
   if (count == 0) return std::nullopt;
   return Verdict{
-      {"idle-gpu", node.size == 1 ? Severity::note : Severity::warning,
+      {"idle-gpu"_code, node.size == 1 ? Severity::note : Severity::warning,
        fmt::format("On {}, no rank uses {} of the job's {}{}{}.", node.host, count,
                    counted(std::max(node.gpus.size(), node.grant_size), "GPU"),
                    idle.empty() ? "" : ": ",
@@ -123,7 +124,7 @@ std::optional<Verdict> unseated_ranks(const JobNode& node) {
                                [&](std::size_t gpu) { return claims[gpu] > 1; });
   });
   if (loose.empty()) return std::nullopt;
-  return Verdict{{"unseated", Severity::warning,
+  return Verdict{{"unseated"_code, Severity::warning,
                   fmt::format("{} {} {} that other ranks see too, and may collide on one.",
                               subject_of(node, loose), verb(loose, "sees", "each see"),
                               counted(node.ranks[loose.front()].seat->visible.size(), "GPU")),
@@ -140,7 +141,7 @@ std::optional<Verdict> ranks_without_gpu(const JobNode& node) {
   });
   if (blind.empty()) return std::nullopt;
   const Findings& why = node.ranks[blind.front()].seat->findings;
-  return Verdict{{"no-device", Severity::warning,
+  return Verdict{{"no-device"_code, Severity::warning,
                   std::string(trim(fmt::format("{} {} no GPU. {}", subject_of(node, blind),
                                                verb(blind, "sees", "see"),
                                                why.empty() ? "" : why.front().message))),
@@ -169,7 +170,7 @@ std::optional<Verdict> far_memory(const JobNode& node) {
       node.ranks, [](const JobRank& rank) { return !rank.seat->far_memory.empty(); });
   if (far.empty()) return std::nullopt;
   const JobRank& first = node.ranks[far.front()];
-  return Verdict{{"far-memory", Severity::warning,
+  return Verdict{{"far-memory"_code, Severity::warning,
                   fmt::format("{} {} far memory: rank {} has CPUs {}, and the memory policy {}.",
                               subject_of(node, far), verb(far, "has", "have"), first.number(),
                               first.seat->cpus.to_string(), escaped(first.seat->far_memory)),
@@ -186,12 +187,12 @@ std::optional<Verdict> far_cpus(const JobNode& node) {
   });
   if (far.empty()) return std::nullopt;
   const JobRank& first = node.ranks[far.front()];
-  return Verdict{{"far-cpus", Severity::warning,
+  return Verdict{{"far-cpus"_code, Severity::warning,
                   fmt::format("{} {} far from {} GPU: rank {} has CPUs {}, and its GPU is near {}.",
                               subject_of(node, far), verb(far, "runs", "run"),
                               verb(far, "its", "their"), first.number(),
                               first.seat->cpus.to_string(), cpus_near(node, first).to_string()),
-                  binding_fix(first, "far-cpus")},
+                  binding_fix(first, "far-cpus"_code)},
                  {},
                  far};
 }
@@ -214,11 +215,11 @@ std::optional<Verdict> crowded_cores(const JobNode& node, const Positions& float
     crowded.insert(confined.begin(), confined.end());
     if (verdict) continue;
     verdict =
-        Verdict{{"shared-cores", Severity::warning,
+        Verdict{{"shared-cores"_code, Severity::warning,
                  fmt::format("{} have only {} between them (CPUs {}).", subject_of(node, confined),
                              counted(static_cast<std::size_t>(rank.seat->cores.size()), "core"),
                              rank.seat->cpus.to_string()),
-                 binding_fix(rank, "shared-cores")}};
+                 binding_fix(rank, "shared-cores"_code)}};
   }
   if (verdict) verdict->ranks.assign(crowded.begin(), crowded.end());
   return verdict;
@@ -236,7 +237,7 @@ std::optional<Verdict> shared_cores(const JobNode& node) {
       node.ranks, [&](const JobRank& rank) { return shared.intersects(rank.seat->cores); });
   if (auto crowded = crowded_cores(node, floating)) return crowded;
   if (floating.empty()) return std::nullopt;
-  return Verdict{{"shared-cores", Severity::note,
+  return Verdict{{"shared-cores"_code, Severity::note,
                   subject_of(node, floating) + " have enough cores, but none of their own.",
                   "Bind them, with the launcher or with gpuseat run."},
                  {},
@@ -250,7 +251,7 @@ std::optional<Verdict> excess_threads(const JobNode& node) {
   if (crowded.empty()) return std::nullopt;
   const JobRank& first = node.ranks[crowded.front()];
   return Verdict{
-      {"too-many-threads", Severity::warning,
+      {"too-many-threads"_code, Severity::warning,
        fmt::format(
            "{} {} more OpenMP threads than CPUs: rank {} has OMP_NUM_THREADS={} on {} ({}).",
            subject_of(node, crowded), verb(crowded, "has", "have"), first.number(),
@@ -273,12 +274,11 @@ std::optional<Verdict> hidden_peers(const JobNode& node) {
     });
   });
   if (cut_off.empty()) return std::nullopt;
-  return Verdict{{"peers-hidden", Severity::warning,
+  return Verdict{{"peers-hidden"_code, Severity::warning,
                   fmt::format("{} can't open the other ranks' GPUs. A cgroup or container hides "
                               "them, which can break IPC between ranks.",
                               subject_of(node, cut_off)),
-                  "Use srun --gpu-bind=none with gpuseat run, or (Slurm 23.11 on) srun "
-                  "--gres-flags=allow-task-sharing"},
+                  scheduler.hidden_peers_fix},
                  {},
                  cut_off};
 }
@@ -293,7 +293,7 @@ std::optional<Verdict> stray_contexts(const JobNode& node) {
   });
   if (gpus.empty()) return std::nullopt;
   return Verdict{
-      {"stray-context", Severity::warning,
+      {"stray-context"_code, Severity::warning,
        fmt::format(
            "{} also {} a context on another rank's GPU: {}.", subject_of(node, strays),
            verb(strays, "holds", "hold"),

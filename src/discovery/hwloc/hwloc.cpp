@@ -28,7 +28,8 @@ void reset_hwloc_variables() {
 
 void check(int result, const char* action) {
   if (result == 0) return;
-  throw Error("helper-failed", fmt::format("hwloc could not {}: {}.", action, error_text(errno)),
+  throw Error("helper-failed"_code,
+              fmt::format("hwloc could not {}: {}.", action, error_text(errno)),
               "Check that /sys and /proc are mounted, and that lstopo works here.");
 }
 

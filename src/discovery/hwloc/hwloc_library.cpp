@@ -10,7 +10,7 @@ const HwlocLibrary& hwloc() {
   static const HwlocLibrary loaded;
   if (loaded.topology_set_components != nullptr) return loaded;  // the newest of them, from 2.1
   const Library& library = loaded.library;
-  throw Error("helper-failed",
+  throw Error("helper-failed"_code,
               fmt::format("Machine files need hwloc 2.1 or later, but {}.",
                           library ? library.path() + " is not that"
                                   : "it can't be loaded: " + library.error()),

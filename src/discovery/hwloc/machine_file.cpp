@@ -23,7 +23,7 @@ constexpr const char* remake_fix =
     "Make it again on the node, with: gpuseat snapshot > node.xml (or: lstopo node.xml)";
 
 Error refusal(const std::string& name, std::string_view why, std::string fix = remake_fix) {
-  return {"bad-machine-file", fmt::format("The machine file {} {}.", shell_word(name), why),
+  return {"bad-machine-file"_code, fmt::format("The machine file {} {}.", shell_word(name), why),
           std::move(fix)};
 }
 

@@ -106,7 +106,7 @@ void adopt(View& view, const Answer& answer) {
   // A runtime can't show these grants, so its answer does not shrink them.
   const bool slices = view.doubt != Doubt::mixed_models && !rows.empty() &&
                       std::ranges::any_of(rows, [&](auto row) { return view.gpus[row].mig; });
-  if ((slices && !predicted_grant.empty()) || (view.stacked_by_slurm && answered)) {
+  if ((slices && !predicted_grant.empty()) || (view.stacked_by_scheduler && answered)) {
     view.grant = predicted_grant;
   }
 

@@ -19,7 +19,7 @@ void check_version(Count& count, const View& view, int wanted) {
   const char* runtime = title_of(count.runtime);
   count.findings.insert(
       count.findings.begin(),
-      {"driver-too-old", starts ? Severity::warning : Severity::error,
+      {"driver-too-old"_code, starts ? Severity::warning : Severity::error,
        fmt::format(
            "The program needs {0} {1}, but this node's driver offers {0} {2}{3}.", runtime,
            release_text(wanted), release_text(offered),
@@ -39,7 +39,7 @@ Count count_usable(const Survey& survey, bool sycl) {
     count.findings = seating_caveats(survey);
     if (sycl)
       std::erase_if(count.findings,
-                    [](const Finding& each) { return each.code == "vendor-chosen"; });
+                    [](const Finding& each) { return each.code == "vendor-chosen"_code; });
     return count;
   }
   Finding cause = count.tally.problem ? *count.tally.problem : first_cause(survey);
@@ -78,7 +78,7 @@ void require(Count& count, const Survey& survey, int wanted, std::optional<int> 
   const bool hidden = survey.view().gpus.size() >= needed;
   count.findings.insert(
       count.findings.begin(),
-      {"too-few-gpus", Severity::error,
+      {"too-few-gpus"_code, Severity::error,
        fmt::format("{} GPUs are required, but {} shows {}.", needed, title_of(count.runtime),
                    count.tally.count),
        hidden ? "See what hides the others: gpuseat list" : "Run on a node with more GPUs."});

@@ -9,7 +9,7 @@
 namespace gpuseat {
 
 struct Count {
-  Runtime runtime = Runtime::cuda;
+  Runtime runtime{};
   Tally tally;
   /// With a count of 0, the first is the cause. It is an error only if the runtime is broken.
   Findings findings;

@@ -1,6 +1,5 @@
 // Rules for the files under /dev, and the cgroup that guards them.
 #include "discovery/rules/rules.hpp"
-#include "launcher/slurm.hpp"
 
 namespace gpuseat {
 namespace {
@@ -37,7 +36,7 @@ Finding refused_by_security_module(const Subject& subject, const std::vector<Dev
     causes.push_back({"AppArmor, or the sandbox of a snap or Flatpak, refuses it",
                       "Allow the device in its profile.", "sudo dmesg | grep -i apparmor"});
   }
-  return {"security-module", subject.gravity(),
+  return {"security-module"_code, subject.gravity(),
           fmt::format("A security module such as SELinux refuses {}{}.", name_files(denied),
                       denied.front().group.empty()
                           ? ""
@@ -64,7 +63,7 @@ void find_missing_files(const Subject& subject, Findings& findings) {
                            subject.surroundings.container);
     fix = container_fix(subject) + "\nIf the host lacks them too, there: " + fix;
   }
-  findings.push_back({"device-file-missing", subject.gravity(), message + ".", fix});
+  findings.push_back({"device-file-missing"_code, subject.gravity(), message + ".", fix});
 }
 
 void find_denied_files(const Subject& subject, Findings& findings) {
@@ -94,7 +93,7 @@ void find_denied_files(const Subject& subject, Findings& findings) {
   });
   const std::string groups = join(subject.surroundings.groups, ", ");
   findings.push_back(
-      {"device-file-denied", subject.gravity(),
+      {"device-file-denied"_code, subject.gravity(),
        fmt::format("You may not open {} (mode {:03o}, group {}){}.", name_files(denied), first.mode,
                    first.group, groups.empty() ? "" : "; your groups are " + groups),
        fix, denied.size() > 1 ? evidence : ""});
@@ -102,14 +101,14 @@ void find_denied_files(const Subject& subject, Findings& findings) {
 
 void find_cgroup_limits(const Subject& subject, Findings& findings) {
   const auto barred = files_with(subject, Access::cgroup);
-  const bool slurm = subject.environment.has("SLURM_JOB_ID");
-  if (slurm::granted_no_gpu(subject.environment) && !subject.view.gpus.empty()) {
-    findings.push_back(
-        {"not-granted", Severity::warning,
-         subject.view.visible.empty()
-             ? "This Slurm job asked for no GPU, and was granted none."
-             : "This Slurm job asked for no GPU, so the ones that it sees may be another job's.",
-         slurm_fix(subject)});
+  const SchedulerJob job = scheduler_job(subject.environment);
+  if (job.requested_no_gpu && !subject.view.gpus.empty()) {
+    findings.push_back({"not-granted"_code, Severity::warning,
+                        fmt::format("This {} job asked for no GPU, {}.", scheduler.title,
+                                    subject.view.visible.empty()
+                                        ? "and was granted none"
+                                        : "so the ones that it sees may be another job's"),
+                        request_gpu_fix(subject)});
   } else if (!barred.empty() && !reaches_a_gpu(subject)) {
     std::string fix =
         "Ask the scheduler for a GPU, or allow the devices in the service's DeviceAllow=.";
@@ -123,17 +122,16 @@ void find_cgroup_limits(const Subject& subject, Findings& findings) {
           "the GPUs in with CDI: --device " +
           std::string(subject.traits.kubernetes_resource) + "=all";
     }
-    if (slurm) fix = "Give this step a GPU: srun --gres=gpu:1 ...";
-    findings.push_back({"device-cgroup", subject.gravity(),
+    if (job.exists)
+      fix = fmt::format("Give this step a GPU: {} {}1 ...", scheduler.start_command,
+                        scheduler.gpu_option);
+    findings.push_back({"device-cgroup"_code, subject.gravity(),
                         "A device cgroup keeps this process from every GPU.", fix});
-  } else if (!barred.empty() && slurm::in_step(subject.environment) &&
-             slurm::local_size(subject.environment) > 1 &&
-             slurm::gpu_binding(subject.environment, 1).kind != slurm::GpuBinding::Kind::none) {
+  } else if (!barred.empty() && job.binds_gpus_to_tasks) {
     findings.push_back(
-        {"peers-hidden", Severity::warning,
+        {"peers-hidden"_code, Severity::warning,
          "This task's cgroup hides the other tasks' GPUs, which can break IPC between ranks.",
-         "Use srun --gpu-bind=none with gpuseat run, or (Slurm 23.11 on) srun "
-         "--gres-flags=allow-task-sharing"});
+         scheduler.hidden_peers_fix});
   }
 }
 

@@ -162,7 +162,7 @@ void note_choice(const Survey& survey, Findings& findings) {
   for (const View& view : survey.views) {
     if (survey.vendor_given || view.vendor == survey.vendor || view.grant.empty()) continue;
     findings.push_back(
-        {"vendor-chosen", Severity::note,
+        {"vendor-chosen"_code, Severity::note,
          fmt::format("Counts and seats are of the {} GPUs. This process can also use {}.",
                      title_of(survey.vendor),
                      counted(view.grant.size(), fmt::format("{} GPU", title_of(view.vendor)))),
@@ -225,8 +225,8 @@ Findings seating_caveats(const Survey& survey) {
   // A seat is one slice, named by its UUID, which leaves CUDA no choice.
   if (subject.view.doubt != Doubt::mig) find_doubt(subject, findings);
   // The plan itself says that it repairs this.
-  if (subject.view.stacked_by_slurm)
-    std::erase_if(findings, [](const Finding& each) { return each.code == "masks-stacked"; });
+  if (subject.view.stacked_by_scheduler)
+    std::erase_if(findings, [](const Finding& each) { return each.code == "masks-stacked"_code; });
   for (Finding& finding : findings)
     finding.severity = std::min(finding.severity, Severity::warning);
   note_choice(survey, findings);
@@ -237,7 +237,7 @@ Findings seating_caveats(const Survey& survey) {
       continue;
     const Finding cause = examine({survey, view.vendor}).findings.front();
     findings.push_back(
-        {"vendor-chosen", Severity::warning,
+        {"vendor-chosen"_code, Severity::warning,
          fmt::format("Counts and seats are of the {} GPUs, and the {} ones are broken. {}",
                      title_of(survey.vendor), title_of(view.vendor), cause.message),
          cause.fix});

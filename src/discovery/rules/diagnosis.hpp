@@ -12,7 +12,7 @@ namespace gpuseat {
 /// One line of doctor's checklist.
 struct Check {
   enum class Mark { ok, skipped, warning, failed };
-  Vendor vendor = Vendor::nvidia;
+  Vendor vendor = vendors.front();
   std::string layer;
   Mark mark = Mark::ok;
   std::string detail;

@@ -28,17 +28,17 @@ Findings health_findings(const Gpu& gpu, const Condition& condition) {
   const std::string reset =
       fmt::format("End its jobs, and reset it: {}{}", traits.reset_command, gpu.pci);
   if (const std::string fault = memory_fault(condition); !fault.empty()) {
-    add("memory-error", Severity::error, "has " + fault,
+    add("memory-error"_code, Severity::error, "has " + fault,
         condition.repair_failed ? "Take it out of use, and have the card replaced."
                                 : reset + "\nIf errors come back, have the card replaced.");
   }
   if (!condition.recovery.empty()) {
-    add("recovery-needed", Severity::error,
+    add("recovery-needed"_code, Severity::error,
         fmt::format("has had a fault, after which its driver asks for a {}", condition.recovery),
         condition.recovery == "reboot" ? "Drain the node and reboot it." : reset);
   }
   if (!condition.slowdowns.empty()) {
-    add("gpu-throttled", Severity::warning,
+    add("gpu-throttled"_code, Severity::warning,
         fmt::format(
             "is slowed down by {}{}", join(condition.slowdowns, " and "),
             condition.clock_mhz && condition.top_clock_mhz
@@ -50,7 +50,7 @@ Findings health_findings(const Gpu& gpu, const Condition& condition) {
               "locked.");
   }
   if (condition.watts_limit && condition.watts_limit < condition.default_watts_limit) {
-    add("power-limited", Severity::warning,
+    add("power-limited"_code, Severity::warning,
         fmt::format("has a power limit of {} W, below its default of {} W", *condition.watts_limit,
                     condition.default_watts_limit.value_or(0)),
         fmt::format("Unless the site means it: {}",
@@ -60,7 +60,7 @@ Findings health_findings(const Gpu& gpu, const Condition& condition) {
   // A healthy H200 had 1, and DCGM (4.2) warns at 8 a minute.
   constexpr std::uint64_t many_replays = 1000;
   if (condition.link_replays > many_replays) {
-    add("link-errors", Severity::warning,
+    add("link-errors"_code, Severity::warning,
         fmt::format("has had to send {} PCIe packets again", condition.link_replays.value_or(0)),
         "If the count still rises, reseat the card, and its riser or cable.");
   }
@@ -91,7 +91,7 @@ void find_translating_iommu(const Subject& subject, Findings& findings) {
     if (!gpus[at].behind_iommu || gpus[at].pci == gpus[0].pci || links.between(0, at) != nullptr)
       continue;
     return findings.push_back(
-        {"iommu-translating", Severity::warning,
+        {"iommu-translating"_code, Severity::warning,
          "These GPUs reach each other over PCIe, behind an IOMMU that translates addresses, so "
          "peer "
          "copies and collectives may hang or corrupt data.",

@@ -35,18 +35,8 @@ std::vector<Cause> causes_of_no_driver(const Subject& subject, const Device& gpu
                          title_of(subject.vendor), subject.traits.kernel_module)}};
   }
   auto causes = causes_of_no_module(subject, gpu);
-  if (gpu.other_driver != "nouveau") return causes;
-  const KernelModule& module = subject.driver.evidence.module;
-  if (module.kernels.empty())
-    return {{"", "Install NVIDIA's driver, blacklist nouveau, and reboot."}};
-  if (causes.front().test.empty()) return causes;
-  causes.back() = {
-      "nouveau took the card first",
-      fmt::format("echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/nouveau.conf; "
-                  "sudo {}; then reboot.",
-                  subject.surroundings.red_hat ? "dracut --force" : "update-initramfs -u"),
-      "lsmod | grep nouveau"};
-  return subject.surroundings.secure_boot ? causes : std::vector{causes.back()};
+  const auto refine = subject.traits.refine_causes;
+  return refine != nullptr ? refine(subject, gpu, causes) : causes;
 }
 
 /// The cause as a sentence, where the evidence has settled it.
@@ -63,7 +53,7 @@ Finding unstarted_gpu(const Subject& subject, const Device& gpu) {
       {"It has hung", "Drain the node and reboot it.", "sudo dmesg | grep -i xid"}};
   const auto misfit = subject.traits.module_misfit;
   if (const auto cause = misfit != nullptr ? misfit(subject, gpu) : std::nullopt) causes = {*cause};
-  return {causes.size() == 1 ? "wrong-module" : "gpu-not-started", Severity::error,
+  return {causes.size() == 1 ? "wrong-module"_code : "gpu-not-started"_code, Severity::error,
           fmt::format("{} is on the bus and has a driver, but {} does not list it.{}",
                       describe(gpu), subject.traits.management_title, settled_cause(causes)),
           likeliest_first(causes), gpu.uuid};
@@ -74,7 +64,7 @@ Finding unstarted_gpu(const Subject& subject, const Device& gpu) {
 void find_lost_gpus(const Subject& subject, Findings& findings) {
   for (const Device& gpu : with_health(subject, Health::lost)) {
     findings.push_back(
-        {"gpu-lost", Severity::error, fmt::format("{} has fallen off the bus.", describe(gpu)),
+        {"gpu-lost"_code, Severity::error, fmt::format("{} has fallen off the bus.", describe(gpu)),
          "Drain the node and reboot it. The kernel log has the reason: sudo dmesg | grep -i xid",
          gpu.uuid});
   }
@@ -88,7 +78,7 @@ void find_missing_driver(const Subject& subject, Findings& findings) {
     const Device& first = unbound.front();
     const auto causes = causes_of_no_driver(subject, first);
     findings.push_back(
-        {subject.driver.loaded ? "gpu-unbound" : "no-driver", Severity::warning,
+        {subject.driver.loaded ? "gpu-unbound"_code : "no-driver"_code, Severity::warning,
          fmt::format("The bus has {} that {}.{}",
                      counted(unbound.size(), fmt::format("{} GPU", title_of(subject.vendor))),
                      first.other_driver.empty()
@@ -101,10 +91,11 @@ void find_missing_driver(const Subject& subject, Findings& findings) {
     findings.push_back(nothing_here(subject));
   } else if (subject.view.gpus.empty()) {
     findings.push_back(
-        {"no-device", Severity::warning,
+        {"no-device"_code, Severity::warning,
          fmt::format("The {} driver is loaded, but shows no GPU here.", title_of(subject.vendor)),
          subject.surroundings.container.empty()
-             ? "See what it said when it loaded: sudo dmesg | grep -i nvrm"
+             ? fmt::format("See what it said when it loaded: sudo dmesg | grep -i {}",
+                           subject.traits.log_tag)
              : container_fix(subject)});
   }
 }
@@ -116,28 +107,26 @@ void find_unusable_gpus(const Subject& subject, Findings& findings) {
       findings.push_back({code, severity, fmt::format("{} {}.", describe(gpu), state), fix});
     };
     if (gpu.health == Health::excluded) {
-      add("gpu-excluded", Severity::warning, "is on the driver's exclusion list",
-          "If that is not meant, take it out of NVreg_ExcludedGpus in /etc/modprobe.d and reboot.");
+      add("gpu-excluded"_code, Severity::warning, "is on the driver's exclusion list",
+          subject.traits.excluded_fix);
     } else if (gpu.health == Health::unreadable) {
-      add("gpu-unreadable", Severity::warning, "has a driver entry that can't be read",
+      add("gpu-unreadable"_code, Severity::warning, "has a driver entry that can't be read",
           "Read the kernel log: sudo dmesg | tail -n 50");
     } else if (gpu.health == Health::unresponsive) {
-      add("gpu-unresponsive", Severity::error, "did not answer: its query hung or crashed",
+      add("gpu-unresponsive"_code, Severity::error, "did not answer: its query hung or crashed",
           fmt::format("If the node is only slow, allow longer: {}\nElse drain it, and reboot or "
                       "reset the GPU: {}{}",
                       spell(subject.survey.language, "--deadline", "60"),
                       subject.traits.reset_command, gpu.pci));
     } else if (gpu.compute_mode == ComputeMode::prohibited) {
-      add("gpu-prohibited", Severity::warning,
+      add("gpu-prohibited"_code, Severity::warning,
           "is in compute mode 'prohibited', and takes no program",
-          "sudo nvidia-smi --compute-mode=DEFAULT -i " + gpu.pci);
+          subject.traits.prohibited_fix + gpu.pci);
     } else if (gpu.mig && gpu.parts.empty() && gpu.file.access == Access::ok &&
                !subject.driver.undescribed) {
-      add("mig-no-slice", Severity::warning,
+      add("mig-no-slice"_code, Severity::warning,
           "is in MIG mode with no slice that this process may use",
-          "Create slices (sudo nvidia-smi mig -cgi PROFILE -C), or leave MIG mode: sudo nvidia-smi "
-          "-mig 0 -i " +
-              gpu.pci);
+          subject.traits.no_slice_fix + gpu.pci);
     }
   }
 }

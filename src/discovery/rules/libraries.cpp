@@ -25,7 +25,7 @@ void find_missing_library(const Subject& subject, Findings& findings) {
         "ldconfig {0}",
         shell_word(folder));
   }
-  findings.push_back({"library-missing", Severity::warning,
+  findings.push_back({"library-missing"_code, Severity::warning,
                       fmt::format("The kernel driver is there, but the {} library can't be loaded.",
                                   subject.runtime()),
                       fix, answer->detail});
@@ -34,7 +34,7 @@ void find_missing_library(const Subject& subject, Findings& findings) {
 Finding silent_management(const Subject& subject, std::string_view unknown) {
   const Management state = subject.driver.management;
   const char* fault = state == Management::absent ? "can't be loaded" : "failed to start";
-  return {"management-failed", state == Management::hung ? Severity::warning : Severity::note,
+  return {"management-failed"_code, state == Management::hung ? Severity::warning : Severity::note,
           fmt::format("{} {}, so {}.", subject.traits.management_title,
                       state == Management::hung ? "did not answer within the deadline" : fault,
                       unknown),

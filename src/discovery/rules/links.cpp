@@ -50,7 +50,7 @@ void find_links_down(const Subject& subject, Findings& findings) {
     const auto siblings = links_up_of_siblings(gpus, at, table, alike);
     if (siblings.empty() || up >= std::ranges::max(siblings)) continue;
     findings.push_back(
-        {"link-down", Severity::warning,
+        {"link-down"_code, Severity::warning,
          fmt::format("{} has {} up, where its siblings have {}.", card_name(gpus[at]),
                      counted(static_cast<std::size_t>(up), "link"), std::ranges::max(siblings)),
          fmt::format("On the idle node: {}{}\nIf the link stays down, reseat the card or its "
@@ -66,7 +66,7 @@ void find_narrow_links(const Subject& subject, Findings& findings) {
         std::exchange(last, gpu.pci) == gpu.pci)
       continue;
     findings.push_back(
-        {"narrow-link", Severity::warning,
+        {"narrow-link"_code, Severity::warning,
          fmt::format("{} has a PCIe link of {}.", card_name(gpu), width_text(gpu)),
          "Unless its slot is that narrow by design, reseat the card and its riser."});
   }
@@ -85,7 +85,7 @@ void find_nics_down(const Subject& subject, Findings& findings) {
     });
     if (cut_off.empty()) continue;
     findings.push_back(
-        {"nic-down", Severity::warning,
+        {"nic-down"_code, Severity::warning,
          fmt::format("The port of {} is down, and it is the nearest NIC of GPU {}.", nic.name,
                      join(cut_off, ",", smi_label)),
          "Unless it is meant to be unused, check its cable, its switch and the subnet manager."});
@@ -95,16 +95,16 @@ void find_nics_down(const Subject& subject, Findings& findings) {
 Finding unknown_links(const Survey& survey, Vendor vendor) {
   const VendorTraits& traits = traits_of(vendor);
   if (!survey.machine.live()) {
-    return {"links-unknown", Severity::note,
+    return {"links-unknown"_code, Severity::note,
             "The machine file does not say how the GPUs are linked.",
             "Make it again on the node, with: gpuseat snapshot > node.xml"};
   }
   if (survey.machine.driver(vendor).links_late) {
-    return {"links-unknown", Severity::warning,
+    return {"links-unknown"_code, Severity::warning,
             fmt::format("{} did not say in time how the GPUs are linked.", traits.management_title),
             "Allow longer: " + spell(survey.language, "--deadline", "60")};
   }
-  return {"links-unknown", Severity::note,
+  return {"links-unknown"_code, Severity::note,
           fmt::format("{} does not say how the GPUs are linked.", traits.management_title),
           fmt::format("See whether {} works.", traits.smi)};
 }
@@ -139,7 +139,7 @@ Wiring wiring_of(const Survey& survey) {
     if (const auto hidden = survey.view(vendor).gpus.size() - static_cast<std::size_t>(count);
         hidden > 0) {
       wiring.findings.push_back(
-          {"links-unknown", Severity::note,
+          {"links-unknown"_code, Severity::note,
            fmt::format("Left out: {} that this process can't open.", counted(hidden, "GPU")),
            "Ask outside the container or the job, or in one that has the whole node."});
     }

@@ -95,15 +95,12 @@ std::string mask_fix(const Subject& subject, const MaskReading& mask) {
     return fmt::format("If that mask is for the {} GPUs, give {} its own: export {}=0",
                        title_of(other.vendor), subject.runtime(), subject.traits.masks.back());
   }
-  if (trim(mask.value) == "NoDevFiles") {
-    return "Slurm writes that where it has no GPU to give: submit with --gres=gpu:1, and have the "
-           "site check File= in gres.conf.";
-  }
+  if (trim(mask.value) == scheduler.no_gpu_mask) return scheduler.no_gpu_mask_fix;
   if (const auto meant = meant_mask(mask, subject.view))
     return fmt::format("export {}={}", mask.variable, shell_word(*meant));
-  if (subject.environment.has("SLURM_JOB_ID") && !is_renumbered(subject, mask)) {
-    return fmt::format("Leave {} as Slurm sets it, and ask for GPUs with --gres=gpu:N",
-                       mask.variable);
+  if (scheduler_job(subject.environment).exists && !is_renumbered(subject, mask)) {
+    return fmt::format("Leave {} as {} sets it, and ask for GPUs with {}N", mask.variable,
+                       scheduler.title, scheduler.gpu_option);
   }
   return "unset " + mask.variable;
 }
@@ -118,13 +115,13 @@ bool is_harmless(const MaskReading& mask) {
 
 Finding explain_mask(const Subject& subject, const MaskReading& mask) {
   if (mask.flaws.empty() || mask.value == "-1") {
-    return {"mask-empty", Severity::warning,
+    return {"mask-empty"_code, Severity::warning,
             fmt::format("{} hides every GPU from {}.", setting_of(mask), subject.runtime()),
             mask_fix(subject, mask)};
   }
   const MaskFlaw& flaw = mask.fatal() ? mask.flaws.back() : mask.flaws.front();
-  const char* code = mask.picked.empty() ? "mask-empty" : "mask-truncated";
-  if (flaw.kind == Kind::repeated) code = "mask-duplicate";
+  const char* code = mask.picked.empty() ? "mask-empty"_code : "mask-truncated"_code;
+  if (flaw.kind == Kind::repeated) code = "mask-duplicate"_code;
   Severity severity = mask.fatal() ? subject.gravity() : Severity::warning;
   if (is_harmless(mask)) severity = Severity::note;
   return {code, severity,
@@ -137,12 +134,12 @@ Finding explain_mask(const Subject& subject, const MaskReading& mask) {
 Finding explain_stack(const Subject& subject) {
   const MaskReading& rocr = subject.view.masks.front();
   const MaskReading& hip = subject.view.masks.back();
-  std::string fix = "unset HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES";
-  if (subject.view.stacked_by_slurm) {
-    fix = "Start the program with gpuseat run, which repairs it, or: " + fix +
-          "\nThe site can set Flags=amd_gpu_env in gres.conf.";
+  std::string fix = subject.traits.unstack_masks_fix;
+  if (subject.view.stacked_by_scheduler) {
+    fix = "Start the program with gpuseat run, which repairs it, or: " + fix + "\n" +
+          scheduler.stacked_masks_fix;
   }
-  return {"masks-stacked", Severity::warning,
+  return {"masks-stacked"_code, Severity::warning,
           fmt::format("{} and {} hold the same list, which filters twice: HIP shows {}.",
                       setting_of(rocr), setting_of(hip), what_shows(subject)),
           fix, join(subject.view.masks, "\n", [](const MaskReading& mask) {

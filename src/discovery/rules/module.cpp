@@ -10,9 +10,7 @@ Cause blocked_module(const Subject& subject) {
                                        escaped(module.blocked_by), excerpt(module.blocking_line));
   if (module.blocked_by == "/proc/cmdline")
     return {what, "Take that off the kernel's command line in the boot loader, and reboot."};
-  // Ubuntu's prime-select writes this file.
-  if (module.blocked_by.ends_with("lib/modprobe.d/blacklist-nvidia.conf"))
-    return {what, "sudo prime-select on-demand; then reboot."};
+
   return {what, fmt::format("Take that line out of {}, then: sudo {} && sudo modprobe {}",
                             shell_word(module.blocked_by),
                             subject.surroundings.red_hat ? "dracut --force" : "update-initramfs -u",

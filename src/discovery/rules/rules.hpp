@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "launcher/scheduler.hpp"
 #include "vendor/rules/diagnostics.hpp"
 
 namespace gpuseat {
@@ -54,7 +55,7 @@ void find_busy_gpus(const Subject& subject, Findings& findings);
 /// How to start this kind of container with the vendor's GPUs.
 std::string container_fix(const Subject& subject);
 /// How to get a GPU from Slurm.
-std::string slurm_fix(const Subject& subject);
+std::string request_gpu_fix(const Subject& subject);
 /// For a node that shows neither a GPU nor a driver.
 Finding nothing_here(const Subject& subject);
 

@@ -9,7 +9,7 @@ namespace gpuseat {
 namespace {
 
 Finding no_answer(const Subject& subject, const Answer& answer, std::string_view so) {
-  return {"runtime-hung", Severity::error,
+  return {"runtime-hung"_code, Severity::error,
           fmt::format("{} gave no answer within {}{}.", subject.runtime(), answer.detail, so),
           "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50). If the node is only "
           "slow, allow longer: " +
@@ -33,7 +33,7 @@ void find_dead_runtime(const Subject& subject, Findings& findings) {
   } else if (answer->outcome == Answer::Outcome::crashed &&
              std::ranges::none_of(subject.view.masks, &MaskReading::fatal)) {
     findings.push_back(
-        {"runtime-crashed", Severity::error,
+        {"runtime-crashed"_code, Severity::error,
          fmt::format("{} crashed while it started, with {}.", subject.runtime(), answer->detail),
          "Check that LD_LIBRARY_PATH and LD_PRELOAD mix no two installs; else reinstall the "
          "runtime.",
@@ -50,7 +50,7 @@ void find_misprediction(const Subject& subject, Findings& findings) {
                : join(rows, ", ", [&](std::size_t row) { return describe(view.gpus[row]); });
   };
   findings.push_back(
-      {"prediction-differs", Severity::warning,
+      {"prediction-differs"_code, Severity::warning,
        fmt::format("{} shows {}, which is not what the kernel's files and the masks predict ({}).",
                    subject.runtime(), counted(view.visible.size(), "GPU"),
                    counted(view.mispredicted->size(), "GPU")),
@@ -66,18 +66,18 @@ void find_doubt(const Subject& subject, Findings& findings) {
       view.doubt == Doubt::undescribed)
     return;
   const std::array reasons{"",
-                           "CUDA's order among GPUs of different models is unpublished",
-                           "CUDA chooses among MIG slices",
+                           "its order among GPUs of different models is unpublished",
+                           "it chooses among MIG slices",
                            "the MPS daemon's own mask renumbers the GPUs",
                            "the kernel does not list the GPUs",
-                           "starting CUDA may create the missing device files",
+                           "starting it may create the missing device files",
                            "a GPU is unhealthy"};
   std::string fix = subject.survey.machine.live()
                         ? "Ask the runtime: " + spell(subject.survey.language, "--ask", "always")
                         : "";
-  if (view.doubt == Doubt::mixed_models) fix = "export CUDA_DEVICE_ORDER=PCI_BUS_ID";
+  if (view.doubt == Doubt::mixed_models) fix = subject.traits.order_fix;
   findings.push_back(
-      {"prediction-uncertain", Severity::note,
+      {"prediction-uncertain"_code, Severity::note,
        fmt::format("What {} shows is predicted, and may be wrong: {}.", subject.runtime(),
                    reasons.at(static_cast<std::size_t>(view.doubt))),
        fix});
@@ -101,7 +101,7 @@ std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor) {
   // Where no setting changes the order, as on AMD, a mismatch is normal.
   const char* fix = traits_of(vendor).order_fix;
   return Finding{
-      "order-mismatch", fix != nullptr ? Severity::warning : Severity::note,
+      "order-mismatch"_code, fix != nullptr ? Severity::warning : Severity::note,
       fmt::format("Masks aside, {0} numbers the GPUs otherwise than {1} does ({0}={1}: {2}).",
                   runtime, smi_of(vendor), mapping),
       fix != nullptr
@@ -117,7 +117,7 @@ void find_order_mismatch(const Subject& subject, Findings& findings) {
 
 Finding unexplained_failure(const Subject& subject) {
   if (subject.native_code() == 0) {
-    return {"no-device", subject.gravity(), fmt::format("{} shows no GPU.", subject.runtime()),
+    return {"no-device"_code, subject.gravity(), fmt::format("{} shows no GPU.", subject.runtime()),
             fmt::format(
                 "See whether {} lists one here, and read the kernel log: sudo dmesg | tail -n 50",
                 subject.traits.smi)};

@@ -13,10 +13,7 @@ std::string container_fix(const Subject& subject) {
     return fmt::format("Ask for a GPU in the pod's resources.limits: {}: 1",
                        traits.kubernetes_resource);
   }
-  if (engine == "Enroot") {
-    return "Start the container with NVIDIA_VISIBLE_DEVICES=all "
-           "NVIDIA_DRIVER_CAPABILITIES=compute,utility";
-  }
+  if (engine == "Enroot") return fmt::format("Start the container with {}", enroot_variables);
   if (engine == "Apptainer") {
     return fmt::format("Start the container with: apptainer exec {} ...", traits.apptainer_flags);
   }
@@ -24,10 +21,9 @@ std::string container_fix(const Subject& subject) {
                      engine == "Podman" ? traits.podman_flags : traits.docker_flags);
 }
 
-std::string slurm_fix(const Subject& subject) {
-  if (!subject.view.gpus.empty()) return "Ask for a GPU when you submit: --gres=gpu:1";
-  return "Find a partition with GPUs (sinfo -o '%P %G'), then submit with: --partition=NAME "
-         "--gres=gpu:1";
+std::string request_gpu_fix(const Subject& subject) {
+  if (subject.view.gpus.empty()) return scheduler.find_gpu_node_fix;
+  return fmt::format("Ask for a GPU when you submit: {}1", scheduler.gpu_option);
 }
 
 Finding nothing_here(const Subject& subject) {
@@ -35,7 +31,7 @@ Finding nothing_here(const Subject& subject) {
   const std::string kind =
       subject.survey.vendor_given ? fmt::format("{} GPU", title_of(subject.vendor)) : "GPU";
   const auto finding = [&](std::string_view why, std::string fix) {
-    return Finding{"no-driver", Severity::warning,
+    return Finding{"no-driver"_code, Severity::warning,
                    fmt::format("No {} or driver here{}.", kind, why), std::move(fix)};
   };
   if (!machine.live()) {
@@ -49,12 +45,14 @@ Finding nothing_here(const Subject& subject) {
         fmt::format("Choose no vendor or runtime: see {}, GPUSEAT_VENDOR and the site's file.",
                     spell(subject.survey.language, "--vendor")));
   }
-  if (subject.environment.has("SLURM_JOB_ID") && subject.environment.has("SLURMD_NODENAME")) {
-    const auto partition = subject.environment.get("SLURM_JOB_PARTITION");
+  const SchedulerJob job = scheduler_job(subject.environment);
+  const std::string partition =
+      job.partition.empty() ? "" : " in partition " + excerpt(job.partition);
+  if (job.exists && job.on_compute_node) {
     return finding(
-        fmt::format(": this Slurm job runs on {}{}", escaped(machine.host),
-                    partition.empty() ? "" : ", in partition " + excerpt(partition)),
-        slurm_fix(subject) +
+        fmt::format(": this {} job runs on {}{}{}", scheduler.title, escaped(machine.host),
+                    partition.empty() ? "" : ",", partition),
+        request_gpu_fix(subject) +
             (subject.surroundings.container.empty() ? "" : "\n" + container_fix(subject)));
   }
   if (!subject.surroundings.container.empty()) {
@@ -62,28 +60,20 @@ Finding nothing_here(const Subject& subject) {
         fmt::format(": none was passed in to this {} container", subject.surroundings.container),
         container_fix(subject));
   }
-  if (subject.surroundings.wsl_has_gpu) {
-    return {"no-driver", Severity::warning,
-            "WSL passes in a GPU, but not NVIDIA's driver. gpuseat can't see another vendor's GPU "
-            "there, though a program may.",
-            "For NVIDIA, install its driver in Windows. For AMD, install ROCm with --usecase=wsl, "
-            "and put its libhsa-runtime64.so from /opt/rocm/lib in place of the one in a wheel's "
-            "lib folder."};
-  }
+  if (subject.surroundings.wsl_has_gpu) return wsl_without_driver();
   if (subject.surroundings.wsl) {
     return finding(": WSL offers none",
                    "Install the GPU's driver in Windows, and none inside Linux. Then, in Windows: "
                    "wsl --update");
   }
-  if (subject.environment.has("SLURM_JOB_ID")) {
-    const auto partition = subject.environment.get("SLURM_JOB_PARTITION");
-    return finding(
-        fmt::format(": this shell holds a Slurm allocation{}, but may not be on its nodes",
-                    partition.empty() ? "" : " in partition " + excerpt(partition)),
-        "Start the program with srun. " + slurm_fix(subject));
+  if (job.exists) {
+    return finding(fmt::format(": this shell holds a {} allocation{}, but may not be on its nodes",
+                               scheduler.title, partition),
+                   fmt::format("Start the program with {}. {}", scheduler.start_command,
+                               request_gpu_fix(subject)));
   }
-  if (subject.surroundings.has_slurm)
-    return finding(": this looks like a login node", slurm_fix(subject));
+  if (subject.surroundings.has_scheduler)
+    return finding(": this looks like a login node", request_gpu_fix(subject));
   return finding("",
                  "Run on a machine with a GPU. To try gpuseat without one: "
                  "gpuseat plan -n 4 --machine example:eight-gpu");

@@ -24,7 +24,7 @@ bool is_level(std::string_view level, bool top) {
 /// Throws the reason, as the SYCL runtime does when it starts.
 std::vector<Filter> parse_selector(std::string_view selector) {
   const auto refuse = [&](std::string_view term, std::string_view why) {
-    return Error("selector-invalid",
+    return Error("selector-invalid"_code,
                  fmt::format("SYCL refuses ONEAPI_DEVICE_SELECTOR={}: {} {}.", excerpt(selector),
                              excerpt(term), why),
                  "Write terms of the form backend:devices, such as "
@@ -126,7 +126,7 @@ Tally predict_sycl(const Survey& survey) {
     tally.status = Status::ok;
   } else if (backend_has_gpus) {
     tally.status = Status::no_device;
-    tally.problem = {"mask-empty", Severity::warning,
+    tally.problem = {"mask-empty"_code, Severity::warning,
                      fmt::format("ONEAPI_DEVICE_SELECTOR={} selects none of the visible GPUs.",
                                  excerpt(survey.environment.get("ONEAPI_DEVICE_SELECTOR"))),
                      "unset ONEAPI_DEVICE_SELECTOR"};

@@ -22,7 +22,7 @@ void find_busy_gpus(const Subject& subject, Findings& findings) {
   for (const GpuUse& use : uses) {
     if (!is_full(use)) continue;
     // A program takes device 0 unless it is told otherwise.
-    findings.push_back({"gpu-busy", use.gpu.ordinal == 0 ? Severity::warning : Severity::note,
+    findings.push_back({"gpu-busy"_code, use.gpu.ordinal == 0 ? Severity::warning : Severity::note,
                         fmt::format("{} has only {} of {} GiB free. It is in use by {}.",
                                     describe(use.gpu), gib_text(use.free_bytes.value_or(0)),
                                     gib_text(use.gpu.memory_bytes.value_or(0)),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "launcher/scheduler.hpp"
 #include "model/nics.hpp"
 
 namespace gpuseat {
@@ -22,7 +23,11 @@ void note_neighbours(const Machine& machine, View& view) {
 }  // namespace
 
 View predict(const Machine& machine, const Environment& environment, Vendor vendor) {
-  return traits_of(vendor).predict(machine, environment);
+  View view = traits_of(vendor).predict(machine, environment);
+  // A scheduler that writes one list into two masks has granted the GPUs of the first mask.
+  view.stacked_by_scheduler = view.masks_stacked && scheduler_job(environment).exists;
+  if (view.stacked_by_scheduler) view.grant = view.unstacked;
+  return view;
 }
 
 void predict_views(Survey& survey) {

@@ -77,17 +77,20 @@ std::string doctor_report(const Survey& survey, Diagnosis diagnosis) {
   }
   // Whatever an interpreter prints is its user's own.
   for (Finding& finding : diagnosis.findings) {
-    if (finding.code == "interpreter-prints" || finding.code == "bad-program")
+    if (finding.code == "interpreter-prints"_code || finding.code == "bad-program"_code)
       finding.evidence.clear();
     finding.message = without_passwords(finding.message);
   }
   const Terminal page{.width = 100};
   text += "\n" + doctor_text(survey, diagnosis, page) + "\n" + list_text(survey, page);
   std::string_view title = "\nVariables\n";
-  for (const auto& [name, value] : recorded_variables(
-           survey.environment, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "ROCM_PATH",
-                                "VIRTUAL_ENV", "CONDA_PREFIX", "NVIDIA_DRIVER_CAPABILITIES",
-                                "HSA_OVERRIDE_GFX_VERSION", "CUDA_*_PTX_JIT", "JAX_PLATFORMS"})) {
+  std::vector<std::string> patterns{"LD_LIBRARY_PATH", "LD_PRELOAD", "VIRTUAL_ENV", "CONDA_PREFIX",
+                                    "JAX_PLATFORMS"};
+  for (const Vendor vendor : vendors) {
+    for (const auto name : split(traits_of(vendor).reported_variables, ' '))
+      patterns.emplace_back(name);
+  }
+  for (const auto& [name, value] : recorded_variables(survey.environment, patterns)) {
     if (name != "GPUSEAT_NOTE")
       text += fmt::format("{}  {}={}\n", std::exchange(title, ""), name, printable(value));
   }

@@ -50,7 +50,7 @@ class BuildJudge {
 
   void check_installation() {
     if (!build_.missing_libraries.empty()) {
-      add("library-missing", Severity::error,
+      add("library-missing"_code, Severity::error,
           fmt::format("needs {}, which the loader can't find",
                       escaped(join(build_.missing_libraries, ", "))),
           build_.is_framework()
@@ -61,13 +61,13 @@ class BuildJudge {
     const auto& answer = subject_.view.answer;
     if (contains(build_.driver_library, "/stubs/") &&
         (!answer || answer->library != build_.driver_library)) {
-      add("stub-library", Severity::error,
+      add("stub-library"_code, Severity::error,
           fmt::format("will load {}: the toolkit's stub, which is for linking only",
                       escaped(build_.driver_library)),
           "Link it again without the stubs folder in its run path (-rpath).");
     }
     if (!build_.clashing_packages.empty()) {
-      add("packages-clash", Severity::warning,
+      add("packages-clash"_code, Severity::warning,
           fmt::format("is installed as {}, which do not go together",
                       escaped(join(build_.clashing_packages, " and "))),
           advice());
@@ -79,17 +79,17 @@ class BuildJudge {
     const bool others_use_gpus = std::ranges::any_of(
         program_.builds, [](const Build& other) { return other.vendor.has_value(); });
     if (build_.vendor) {
-      add("wrong-vendor-build", Severity::error,
+      add("wrong-vendor-build"_code, Severity::error,
           fmt::format("is built for {}, but this node's GPUs are {}'s",
                       title_of(runtime_of(*build_.vendor)), title_of(subject_.vendor)),
           advice());
     } else if (build_.is_framework()) {
       // Other packages bring ONNX Runtime along for small models.
       if (others_use_gpus && build_.kind == BuildKind::onnxruntime) return false;
-      add("cpu-only-build", others_use_gpus ? Severity::warning : Severity::error,
+      add("cpu-only-build"_code, others_use_gpus ? Severity::warning : Severity::error,
           "is built for CPUs alone, so it will use no GPU", advice());
     } else if (!others_use_gpus) {
-      add("cpu-only-build", Severity::warning,
+      add("cpu-only-build"_code, Severity::warning,
           "has no GPU code and links no GPU runtime. Unless it loads a plugin or starts another "
           "program, it will use no GPU",
           advice());
@@ -109,7 +109,7 @@ class BuildJudge {
     if (!offered || !build_.runtime_version || *build_.runtime_version / 1000 <= *offered / 1000 ||
         contains(build_.driver_library, "/compat/"))
       return;
-    add("driver-too-old", Severity::error,
+    add("driver-too-old"_code, Severity::error,
         fmt::format("is built for {0} {1}, but driver {2} offers only {0} {3}", subject_.runtime(),
                     release_text(*build_.runtime_version), subject_.driver.version,
                     release_text(*offered)),
@@ -131,24 +131,24 @@ class BuildJudge {
     const std::string needs =
         fmt::format("{} ({}), which needs {}", describe(gpu), gpu.name, gpu.architecture);
     if (targets.empty() && !dropped.empty())
-      add("no-kernel-image", Severity::error, fmt::format("can't use {}: {}", needs, dropped),
+      add("no-kernel-image"_code, Severity::error, fmt::format("can't use {}: {}", needs, dropped),
           advice());
     if (traits_.fit == nullptr || (targets.empty() && !build_.code.incomplete)) return;
     const Fit fit = gpu.architecture.empty() ? Fit::none : best_fit(targets, gpu);
     if (gpu.architecture.empty() || (fit == Fit::none && build_.code.incomplete)) {
-      add("not-checked", Severity::warning,
+      add("not-checked"_code, Severity::warning,
           fmt::format("may have no code for {}: {}", describe(gpu),
                       gpu.architecture.empty() ? "the GPU's architecture is unknown"
                                                : "a part of its code can't be read"),
           gpu.architecture.empty() ? "Check it on the node, once the driver answers."
                                    : "See that libzstd is installed, and that the file is whole.");
     } else if (fit == Fit::none && std::ranges::count(targets, gpu.architecture) > 0) {
-      add("no-kernel-image", Severity::error,
+      add("no-kernel-image"_code, Severity::error,
           fmt::format("has code for {}, but a variable passes that GPU off as another",
                       describe(gpu)),
           advice());
     } else if (fit == Fit::none) {
-      add("no-kernel-image", Severity::error,
+      add("no-kernel-image"_code, Severity::error,
           fmt::format("has no code for {}. It has {}", needs, escaped(join(targets, ", "))),
           advice());
     } else if (fit == Fit::compiled_by_driver) {
@@ -162,15 +162,16 @@ class BuildJudge {
     const auto offered = driver_offers();
     const auto toolkit = build_.code.toolkit ? build_.code.toolkit : build_.runtime_version;
     if (offered && toolkit > offered && !contains(build_.driver_library, "/compat/")) {
-      add("driver-too-old", Severity::error,
+      add("driver-too-old"_code, Severity::error,
           fmt::format("has only PTX for {}. That is of {} {}, and this driver compiles up to {}",
                       needs, subject_.runtime(), release_text(toolkit.value_or(0)),
                       release_text(*offered)),
           advice() + "\nOr update the driver.");
-    } else if (offered && subject_.environment.get("CUDA_DISABLE_PTX_JIT") == "1") {
-      add("no-kernel-image", Severity::error,
-          fmt::format("has only PTX for {}, and CUDA_DISABLE_PTX_JIT forbids compiling it", needs),
-          "unset CUDA_DISABLE_PTX_JIT");
+    } else if (offered && subject_.environment.get(traits_.no_jit_variable) == "1") {
+      add("no-kernel-image"_code, Severity::error,
+          fmt::format("has only PTX for {}, and {} forbids compiling it", needs,
+                      traits_.no_jit_variable),
+          fmt::format("unset {}", traits_.no_jit_variable));
     }
   }
 
@@ -184,7 +185,7 @@ class BuildJudge {
     const auto unfit = std::find_if(
         units.begin(), end, [&](const Targets& unit) { return best_fit(unit, gpu) == Fit::none; });
     if (unfit == end) return;
-    add("no-kernel-image", Severity::warning,
+    add("no-kernel-image"_code, Severity::warning,
         fmt::format("has a part with no code for {}. That part has {}", needs,
                     escaped(join(*unfit, ", "))),
         advice());
@@ -192,14 +193,14 @@ class BuildJudge {
 
   void check_import() {
     if (!build_.shadowing_library.empty()) {
-      add("import-failed", Severity::error,
+      add("import-failed"_code, Severity::error,
           fmt::format("fails as it starts, since {} is loaded in place of its own: {}",
                       escaped(build_.shadowing_library), build_.failure),
           "Take that file's folder out of LD_LIBRARY_PATH.");
     } else if (!build_.failure.empty()) {
-      add("import-failed", Severity::error, "fails as it starts: " + build_.failure, advice());
+      add("import-failed"_code, Severity::error, "fails as it starts: " + build_.failure, advice());
     } else if (build_.gpus_seen == 0 && build_.vendor && !subject_.view.visible.empty()) {
-      add("import-failed", Severity::error,
+      add("import-failed"_code, Severity::error,
           fmt::format("sees no GPU, though {} does, so it lacks one of its libraries",
                       subject_.runtime()),
           advice());

@@ -34,7 +34,7 @@ std::vector<Device> leasable_gpus(const Survey& survey, const Settings& settings
        });
   if (std::ssize(gpus) >= settings.gpus) return gpus;
   throw Error(
-      "too-few-gpus",
+      "too-few-gpus"_code,
       fmt::format("The lease is for {}, but only {} {}.",
                   counted(static_cast<std::size_t>(settings.gpus), "GPU"), gpus.size(), which),
       "Ask for less. gpuseat list shows the GPUs, and what hides any.");

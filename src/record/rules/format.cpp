@@ -9,7 +9,7 @@ namespace gpuseat {
 namespace {
 
 Error damage(std::string_view why) {
-  return {"bad-record", std::string(why),
+  return {"bad-record"_code, std::string(why),
           "Copy it again from where it was written, or record the job again."};
 }
 
@@ -22,7 +22,7 @@ Record read_stored_record(const ParsedJson& stored) {
     throw damage("It is not a record of gpuseat's.");
   int schema = 1;
   read_json(stored.value("schema", ParsedJson()), "schema", 0, schema);
-  if (schema > 1) throw Error("bad-record", "It is from a newer gpuseat.", "Update gpuseat.");
+  if (schema > 1) throw Error("bad-record"_code, "It is from a newer gpuseat.", "Update gpuseat.");
   Record record;
   read_json(stored, "record", limits::record_list, record);
   check_record(record);
@@ -94,7 +94,7 @@ Record parse_record(std::string_view text) {
   } catch (const ParsedJson::exception&) {
     throw damage("One of its values is of the wrong type.");
   } catch (const Error& error) {
-    if (error.code() == "bad-record") throw;
+    if (error.code() == "bad-record"_code) throw;
     throw damage(error.finding().message);
   }
 }

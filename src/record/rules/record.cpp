@@ -5,6 +5,7 @@
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/visibility.hpp"
 #include "launcher/outer_seat.hpp"
+#include "launcher/scheduler.hpp"
 
 namespace gpuseat {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 void name_job(Record& record, const Environment& environment, const Identity& self) {
   record.launch = launch_of(self);
   record.job = launch_name(self, record.host);
-  for (const char* variable : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+  for (const char* variable : scheduler.job_variables) {
     if (environment.get(variable).empty()) continue;
     const auto step = self.rank.launcher->step_variable;
     record.step = step.empty() ? record.job : std::string(environment.get(step));

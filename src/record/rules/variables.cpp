@@ -5,29 +5,29 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "discovery/rules/visibility.hpp"
+#include "launcher/scheduler.hpp"
 #include "record/rules/record.hpp"
 #include "settings/table.hpp"
+#include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {
 
 constexpr std::string_view listed_names =
-    " CUDA_DEVICE_ORDER CUDA_MPS_PIPE_DIRECTORY NVIDIA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL"
-    " ZE_FLAT_DEVICE_HIERARCHY ZE_ENABLE_PCI_ID_DEVICE_ORDER ONEAPI_DEVICE_SELECTOR"
-    " GPUSEAT_SEAT_LEASE GPUSEAT_SEAT_NO_GPU GPUSEAT_SEAT GPUSEAT_DEVICE GPUSEAT_PCI "
-    "OMP_NUM_THREADS OMP_PLACES "
-    "OMP_PROC_BIND"
-    " SLURMD_NODENAME SLURM_RESTART_COUNT SLURM_JOB_ID SLURM_STEP_ID SLURM_JOB_PARTITION "
-    "SLURM_JOB_GPUS SLURM_STEP_GPUS"
-    " SLURM_GPUS_ON_NODE SLURM_TRES_BIND SLURMD_TRES_BIND SLURM_CPU_BIND_TYPE"
+    "ONEAPI_DEVICE_SELECTOR GPUSEAT_SEAT_LEASE GPUSEAT_SEAT_NO_GPU GPUSEAT_SEAT GPUSEAT_DEVICE"
+    " GPUSEAT_PCI OMP_NUM_THREADS OMP_PLACES OMP_PROC_BIND"
     " NCCL_DEBUG NCCL_IB_HCA NCCL_SOCKET_IFNAME NCCL_P2P_DISABLE NCCL_ALGO NCCL_PROTO"
-    " UCX_NET_DEVICES UCX_TLS FI_CXI_DEVICE_NAME MPICH_OFI_NIC_POLICY MPICH_GPU_SUPPORT_ENABLED ";
+    " UCX_NET_DEVICES UCX_TLS FI_CXI_DEVICE_NAME MPICH_OFI_NIC_POLICY MPICH_GPU_SUPPORT_ENABLED";
 constexpr std::string_view masked = "***";
 
 bool is_listed(const std::string& name) {
   const auto is_name = [&](std::string_view other) { return other == name; };
-  return (!contains(name, " ") && contains(listed_names, " " + name + " ")) ||
+  const auto is_in = [&](std::string_view list) {
+    return contains(list, name) && std::ranges::any_of(split(list, ' '), is_name);
+  };
+  return is_in(listed_names) || is_in(scheduler.recorded_variables) ||
+         std::ranges::any_of(
+             vendors, [&](Vendor vendor) { return is_in(traits_of(vendor).recorded_variables); }) ||
          (name.starts_with("GPUSEAT_") && find_setting(name) != nullptr) ||
          std::ranges::any_of(mask_variables(), is_name) ||
          std::ranges::any_of(launchers(), [&](const Launcher& launcher) {
