@@ -9,7 +9,7 @@ namespace {
 using namespace gpuseat;  // NOLINT(*-build-using-namespace)
 
 /// As MI300X in CPX mode, but with each card's partitions scattered, so that they must be found.
-Survey partitioned(int gpus) {
+Scan partitioned(int gpus) {
   Machine machine = testing::make_cpus({2, 1, 48, 2});
   for (int gpu = 0; gpu < gpus; ++gpu) {
     const std::string id =
@@ -18,14 +18,14 @@ Survey partitioned(int gpus) {
       machine.links.push_back({machine.gpus.at(other).id, id, LinkKind::xgmi, 1,
                                (gpu - other) % (gpus / 8) == 0 ? 819 : 64});
   }
-  return testing::survey_of(machine, {});
+  return testing::scan_of(machine, {});
 }
 
 }  // namespace
 
 int main() {  // NOLINT(*-exception-escape)
   for (const int gpus : {16, 64}) {
-    const Survey survey = partitioned(gpus);
+    const Scan scan = partitioned(gpus);
     double worst = 0;
     for (int ranks = 1; ranks < gpus; ++ranks) {
       for (const int each : {0, 2, 3, 4, 5, 8}) {
@@ -33,7 +33,7 @@ int main() {  // NOLINT(*-exception-escape)
         Settings settings;
         if (each > 0) settings.gpus_per_rank = each;
         const std::clock_t start = std::clock();
-        decide(survey, planned_peers(survey, ranks, survey.machine.cpus), settings);
+        decide(scan, planned_peers(scan, ranks, scan.machine.cpus), settings);
         worst = std::max(worst, 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
       }
     }

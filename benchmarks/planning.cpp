@@ -17,11 +17,11 @@ double milliseconds_for(int ranks, int cores, int gpus, bool crowded) {
     testing::add_gpu(machine, Vendor::nvidia,
                      machine.numa_nodes.at(static_cast<std::size_t>(gpu / (crowded ? 8 : 2))).cpus);
   }
-  const Survey survey = testing::survey_of(machine, {});
+  const Scan scan = testing::scan_of(machine, {});
   std::array<double, 5> times{};
   for (double& time : times) {
     const std::clock_t start = std::clock();
-    const Plan plan = testing::plan_of(survey, ranks, machine.cpus);
+    const Plan plan = testing::plan_of(scan, ranks, machine.cpus);
     time = 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   }
   return std::ranges::min(times);

@@ -27,7 +27,7 @@ void refuse_to_replace_records(const std::string& page) {
 }
 
 /// Only names that a shell and a scheduler take as they are.
-void print_bad_nodes(const Audit& audit, const Call& call) {
+void print_bad_nodes(const Audit& audit, const Invocation& invocation) {
   auto hosts = bad_nodes(audit);
   std::erase_if(hosts, [&](const std::string& host) {
     if (!host.empty() && std::ranges::all_of(host, [](unsigned char byte) {
@@ -35,7 +35,7 @@ void print_bad_nodes(const Audit& audit, const Call& call) {
                  contains("-_.", std::string(1, static_cast<char>(byte)));
         }))
       return false;
-    call.console.tell(
+    invocation.console.report(
         {"bad-record"_code, Severity::warning,
          fmt::format("The bad node {} is not listed, since that is no host name.", excerpt(host))});
     return true;
@@ -49,7 +49,7 @@ void print_bad_nodes(const Audit& audit, const Call& call) {
          is_one_of(finding.code, {"bad-record"_code, "missing-rank"_code, "not-checked"_code,
                                   "gpu-busy"_code, "not-seen"_code})) &&
         told.insert(finding.code).second)
-      call.console.tell(finding);
+      invocation.console.report(finding);
   }
 }
 
@@ -78,58 +78,59 @@ class AuditJobs : public Command {
         text_flag("--html", "FILE", "Also write a page that draws the nodes", page_)};
   }
 
-  int run(const Call& call) override {
-    if (live_ != call.operands.empty())
+  int run(const Invocation& invocation) override {
+    if (live_ != invocation.operands.empty())
       throw usage_error("An audit is of a folder of records, or else --live.",
                         "Give one of the two.");
     if (page_ == "-") throw bad_value("--html", page_, "Name a file.");
-    if (std::ranges::count(std::array{csv_, call.json, bad_nodes_}, true) > 1)
+    if (std::ranges::count(std::array{csv_, invocation.json, bad_nodes_}, true) > 1)
       throw usage_error("--csv, --json and --bad-nodes each want standard output.",
                         "Give one of them.");
     if (!page_.empty() && !is_stream(page_)) refuse_to_replace_records(page_);
-    const auto progress = [&](std::string_view text) { call.console.progress(text); };
-    std::optional<Intake> baseline;
+    const auto progress = [&](std::string_view text) { invocation.console.progress(text); };
+    std::optional<AuditInput> baseline;
     if (!baseline_.empty()) baseline = RecordReader(false, progress).read({baseline_});
-    RecordReader reader(call.json, progress);
-    const Audit result = audit(live_ ? look_at_node(call) : reader.read(call.operands),
+    RecordReader reader(invocation.json, progress);
+    const Audit result = audit(live_ ? look_at_node(invocation) : reader.read(invocation.operands),
                                baseline ? &*baseline : nullptr);
     if (const int error = page_.empty() ? 0 : write_whole_file(page_, audit_page(result));
         error != 0)
       throw unwritable(page_, error);
-    if (call.json) {
-      write_json(result, reader, call);
+    if (invocation.json) {
+      write_json(result, reader, invocation);
     } else if (csv_) {
       write_audit_csv(result, Console::print);
-      for (const Finding& finding : result.findings) call.console.tell(finding);
+      for (const Finding& finding : result.findings) invocation.console.report(finding);
     } else if (bad_nodes_) {
-      print_bad_nodes(result, call);
+      print_bad_nodes(result, invocation);
       return exit_status::fine;  // so that `set -e` lets a script use the list
     } else {
-      Console::print(audit_text(result, call.console.out()));
+      Console::print(audit_text(result, invocation.console.out()));
     }
     return has_error(result.findings) ? exit_status::finding : exit_status::fine;
   }
 
  private:
-  Intake look_at_node(const Call& call) {
-    LiveRecords live = observe_live(call.request());
+  AuditInput look_at_node(const Invocation& invocation) {
+    LiveRecords live = observe_live(invocation.request());
     records_ = std::move(live.records);
     JobCollector collector;
     for (std::size_t at = 0; at < records_.size(); ++at) collector.add(records_[at], at);
     return {std::move(collector).jobs(), records_.size(), live.findings, true};
   }
 
-  void write_json(const Audit& result, const RecordReader& reader, const Call& call) const {
+  void write_json(const Audit& result, const RecordReader& reader,
+                  const Invocation& invocation) const {
     constexpr std::size_t between_reports = 500;
     std::size_t loaded = 0;
     const auto load = [&](std::size_t source) {
       if (++loaded % between_reports == 0)
-        call.console.progress(
+        invocation.console.progress(
             fmt::format("Wrote {} of {} records", loaded, result.coverage.records));
       return live_ ? records_[source] : reader.load(source);
     };
     write_audit_json(result, load, Console::print);
-    call.console.progress("");
+    invocation.console.progress("");
   }
 
   bool live_ = false;

@@ -12,23 +12,24 @@ Flags Bench::with_timeout(Flags flags) {
   return flags;
 }
 
-Record Bench::seat_and_observe(const Call& call, Survey& survey) {
-  const Request& request = request_.emplace(call.request());
-  const SeatedRank seated = seat_this_rank(call, request, GpuNeed::required, Verbosity::quiet);
+Record Bench::seat_and_record(const Invocation& invocation, Scan& scan) {
+  const Request& request = request_.emplace(invocation.request());
+  const SeatedRank seated =
+      seat_this_rank(invocation, request, GpuNeed::required, Verbosity::quiet);
   if (seated.seat.gpus.empty()) {
     throw usage_error(fmt::format("{} leaves this rank no GPU to measure.",
-                                  request.settings.blame("--gpu-ranks")),
+                                  request.settings.name_as_set("--gpu-ranks")),
                       "Start only the ranks that are to have one.");
   }
-  grant_ = seated.seating.survey.granted_gpus();
-  survey = under_variables(seated.seating.survey, seated.seat.env);
-  return observe_seated(seated);
+  grant_ = seated.seating.scan.granted_gpus();
+  scan = under_variables(seated.seating.scan, seated.seat.env);
+  return record_seated(seated);
 }
 
-void Bench::keep(const Call& call, const Record& record) const {
+void Bench::keep(const Invocation& invocation, const Record& record) const {
   if (!request_ || request_->settings.record.empty()) return;
   // The measuring has its own timeout, so the deadline starts anew for the record.
-  try_to_write(call, request_->with(request_->helpers.restarted()), record);
+  try_to_write(invocation, request_->with(request_->helpers.restarted()), record);
 }
 
 }  // namespace gpuseat::cli

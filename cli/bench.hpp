@@ -16,9 +16,9 @@ class Bench : public Command {
   /// `flags`, and --timeout.
   Flags with_timeout(Flags flags);
   /// Takes the seat and records it. `survey` becomes the node as this rank then sees it.
-  Record seat_and_observe(const Call& call, Survey& survey);
+  Record seat_and_record(const Invocation& invocation, Scan& scan);
   /// Writes the record, if one was asked for.
-  void keep(const Call& call, const Record& record) const;
+  void keep(const Invocation& invocation, const Record& record) const;
   /// The GPUs that the node's ranks divided, as the seat was taken.
   [[nodiscard]] const std::vector<Device>& grant() const { return grant_; }
   [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
@@ -35,7 +35,7 @@ class Allreduce : public Bench {
  public:
   [[nodiscard]] Usage usage() const override;
   Flags flags() override;
-  int run(const Call& call) override;
+  int run(const Invocation& invocation) override;
 
  protected:
   [[nodiscard]] const bench::AllreduceSettings& settings() const { return settings_; }

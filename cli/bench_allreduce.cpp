@@ -60,9 +60,9 @@ Flags Allreduce::flags() {
                  json_file_)});
 }
 
-int Allreduce::run(const Call& call) {
-  Words words = call.words;
-  words.insert(words.begin(), real_path(call.caller.helper) + "-allreduce");
+int Allreduce::run(const Invocation& invocation) {
+  Words words = invocation.words;
+  words.insert(words.begin(), real_path(invocation.caller.helper) + "-allreduce");
   exec(words);
   words.front() = "gpuseat-allreduce";
   exec(words);

@@ -37,12 +37,12 @@ class BenchCopies : public Bench {
                      sweep_)});
   }
 
-  int run(const Call& call) override {
-    Survey survey;
-    Record record = seat_and_observe(call, survey);
+  int run(const Invocation& invocation) override {
+    Scan scan;
+    Record record = seat_and_record(invocation, scan);
     bench::CopyJob job{peers_, sizes(), {}, timeout()};
     for (const Gpu& gpu : peers_ ? record.visible : record.gpus)
-      job.gpus.push_back(*std::ranges::find(survey.view().gpus, gpu.id, &Device::id));
+      job.gpus.push_back(*std::ranges::find(scan.view().gpus, gpu.id, &Device::id));
     bench::CopyResults measured;
     if (peers_ && job.gpus.size() < 2) {
       measured.findings.push_back(
@@ -51,24 +51,24 @@ class BenchCopies : public Bench {
            record.granted.size() > 1 ? "Start one rank a node, or add --expose all." : ""});
     } else {
       // Each step has the job's own timeout, in place of a deadline.
-      const Helpers helpers{call.caller.helper, survey.environment, std::chrono::hours(24)};
-      measured = bench::run_copies(job, helpers,
-                                   [&](std::string_view text) { call.console.progress(text); });
+      const Helpers helpers{invocation.caller.helper, scan.environment, std::chrono::hours(24)};
+      measured = bench::run_copies(
+          job, helpers, [&](std::string_view text) { invocation.console.progress(text); });
     }
     if (peers_ && !measured.results.empty()) {
-      add_links(survey.machine, call.request(), survey.vendor);
-      append(measured.findings, compare_pairs(survey.machine, job.gpus, measured.results));
+      add_links(scan.machine, invocation.request(), scan.vendor);
+      append(measured.findings, compare_pairs(scan.machine, job.gpus, measured.results));
     }
     record.results = std::move(measured.results);
     add_findings(record, measured.findings);
-    keep(call, record);
-    if (call.json) {
+    keep(invocation, record);
+    if (invocation.json) {
       Console::print(bench_document(record, measured.findings));
     } else {
-      Console::print((peers_ ? peer_text : copy_text)(record, call.console.out()));
+      Console::print((peers_ ? peer_text : copy_text)(record, invocation.console.out()));
       for (const Finding& finding : measured.findings) {
         if (finding.severity != Severity::note || record.local_rank == 0)
-          call.console.tell(finding, speaker_of(record));
+          invocation.console.report(finding, log_prefix(record));
       }
     }
     return has_error(measured.findings) ? exit_status::finding : exit_status::fine;

@@ -27,7 +27,7 @@ struct Flag {
 using Flags = std::vector<Flag>;
 
 /// One run of the program.
-struct Call {
+struct Invocation {
   Caller caller;
   Console console;
   Words words;  ///< as they were typed
@@ -93,7 +93,7 @@ class Command : NonCopyable {
   /// Its own, which write into this object. Every command that does not exec also takes --json.
   virtual Flags flags() { return {}; }
   /// Gives the exit status, or throws.
-  virtual int run(const Call& call) = 0;
+  virtual int run(const Invocation& invocation) = 0;
 };
 
 using Commands = std::vector<std::unique_ptr<Command>>;

@@ -62,11 +62,11 @@ void Console::print(std::string_view text) {
   }
 }
 
-void Console::tell(const Finding& finding, std::string_view speaker) const {
+void Console::report(const Finding& finding, std::string_view prefix) const {
   // A log that has lost its reader, or is past `ulimit -f`, must not end the rank.
   const IgnoredSignal no_reader(SIGPIPE);
   const IgnoredSignal no_room(SIGXFSZ);
-  write_all(STDERR_FILENO, finding_lines(finding, speaker, error_));
+  write_all(STDERR_FILENO, finding_lines(finding, prefix, error_));
 }
 
 void Console::progress(std::string_view text) const {

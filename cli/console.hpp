@@ -18,7 +18,7 @@ class Console {
   /// Throws if standard output can't take it.
   static void print(std::string_view text);
   /// To standard error, in one write so that ranks' lines don't mix.
-  void tell(const Finding& finding, std::string_view speaker = "gpuseat") const;
+  void report(const Finding& finding, std::string_view prefix = "gpuseat") const;
   /// One line on standard error that the next replaces, only on a terminal. Empty text clears it.
   void progress(std::string_view text) const;
   [[nodiscard]] bool shows_progress() const { return shows_progress_; }

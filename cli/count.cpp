@@ -1,6 +1,6 @@
 #include "cli/flags.hpp"
 #include "discovery/reports/reports.hpp"
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -24,19 +24,19 @@ class CountGpus : public Command {
         choice_flag<Runtime>("--runtime", "Whose count (default: the chosen vendor's)", runtime_)};
   }
 
-  int run(const Call& call) override {
-    const Request request = request_for(call);
-    Survey survey = take_survey(request, Purpose::count);
-    if (all_) add_evidence(survey, request);
-    Count count = all_ ? count_present(survey) : count_usable(survey, runtime_ == Runtime::sycl);
-    if (required_) require(count, survey, *required_, version_);
+  int run(const Invocation& invocation) override {
+    const Request request = request_for(invocation);
+    Scan scan = scan_node(request, Purpose::count);
+    if (all_) add_evidence(scan, request);
+    Count count = all_ ? count_present(scan) : count_usable(scan, runtime_ == Runtime::sycl);
+    if (required_) require(count, scan, *required_, version_);
 
     const bool broken = count.tally.status == Status::broken;
-    if (call.json) {
+    if (invocation.json) {
       Console::print(count_document(count));
     } else {
       if (!broken) Console::print(fmt::format("{}\n", count.tally.count));
-      for (const Finding& finding : count.findings) call.console.tell(finding);
+      for (const Finding& finding : count.findings) invocation.console.report(finding);
     }
     if (broken) return exit_status::no_answer;
     return has_error(count.findings) ? exit_status::finding : exit_status::fine;
@@ -44,21 +44,21 @@ class CountGpus : public Command {
 
  private:
   /// Resolves the settings, including those that --require and --runtime imply.
-  Request request_for(Call call) {
+  Request request_for(Invocation invocation) {
     if (version_ && !required_) required_ = 1;
-    if (required_ && (all_ || call.flag_value("--ask") == "never")) {
+    if (required_ && (all_ || invocation.flag_value("--ask") == "never")) {
       throw usage_error("--require asks the real runtime what this process can use.",
                         "Leave out --all and --ask never.");
     }
-    if (required_) call.choices.push_back({"--ask", "always"});
+    if (required_) invocation.choices.push_back({"--ask", "always"});
     for (const Vendor vendor : vendors) {
       if (runtime_ != runtime_of(vendor)) continue;
-      if (named<Vendor>(call.flag_value("--vendor")).value_or(vendor) != vendor) {
+      if (named<Vendor>(invocation.flag_value("--vendor")).value_or(vendor) != vendor) {
         throw usage_error("--runtime and --vendor name different GPUs.", "Give one of the two.");
       }
-      call.choices.push_back({"--vendor", name_of(vendor)});
+      invocation.choices.push_back({"--vendor", name_of(vendor)});
     }
-    return call.request();
+    return invocation.request();
   }
 
   bool all_ = false;

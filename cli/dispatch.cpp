@@ -39,7 +39,7 @@ Command* take_command(const Commands& commands, Words& words) {
   return nullptr;
 }
 
-int without_command(const Commands& commands, const Words& words, const Call& call) {
+int without_command(const Commands& commands, const Words& words, const Invocation& invocation) {
   std::vector<std::string> names;
   for (const auto& command : commands) names.push_back(command->usage().name);
   const std::string group = words[0] + " ";
@@ -47,7 +47,7 @@ int without_command(const Commands& commands, const Words& words, const Call& ca
       std::ranges::any_of(names, [&](const std::string& name) { return name.starts_with(group); });
   const std::string& last = is_group ? words.back() : words[0];
   if (last == "-h" || last == "--help" || last == "help") {
-    Console::print(overview(commands, is_group ? group : "", call.console.out()));
+    Console::print(overview(commands, is_group ? group : "", invocation.console.out()));
     return exit_status::fine;
   }
   if (is_group)
@@ -59,11 +59,11 @@ int without_command(const Commands& commands, const Words& words, const Call& ca
                     fmt::format("Use one of: {}.", join(names, ", ")));
 }
 
-int fail(const Finding& finding, const Command* command, const Call& call) {
-  call.console.tell(finding);
+int fail(const Finding& finding, const Command* command, const Invocation& invocation) {
+  invocation.console.report(finding);
   if (command != nullptr && command->usage().execs != Execs::never)
     return exit_status::wrapper_failed;
-  if (call.json) write_all(STDOUT_FILENO, findings_document({finding}));
+  if (invocation.json) write_all(STDOUT_FILENO, findings_document({finding}));
   return exit_status_of(finding);
 }
 
@@ -78,11 +78,11 @@ std::string about(const Commands& commands, std::string_view flag) {
 int dispatch(const Commands& commands, Words words) {
   fill_closed_descriptors();
   const Environment environment = capture_environment();
-  Call call{{environment, "/proc/self/exe"}, Console(environment), words};
+  Invocation invocation{{environment, "/proc/self/exe"}, Console(environment), words};
   // Known before parsing, so that bad usage is a JSON document too.
-  call.json = std::ranges::find(words, "--json") < std::ranges::find(words, "--");
-  call.for_parent = !words.empty() && words[0] == for_parent_flag;
-  if (call.for_parent) words[0] = "run";
+  invocation.json = std::ranges::find(words, "--json") < std::ranges::find(words, "--");
+  invocation.for_parent = !words.empty() && words[0] == for_parent_flag;
+  if (invocation.for_parent) words[0] = "run";
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
 
   Command* command = nullptr;
@@ -92,17 +92,17 @@ int dispatch(const Commands& commands, Words words) {
       return exit_status::fine;
     }
     command = take_command(commands, words);
-    if (command == nullptr) return without_command(commands, words, call);
-    if (!parse(*command, words, call)) return command->run(call);
-    Console::print(help_of(*command, call.console.out()));
+    if (command == nullptr) return without_command(commands, words, invocation);
+    if (!parse(*command, words, invocation)) return command->run(invocation);
+    Console::print(help_of(*command, invocation.console.out()));
     return exit_status::fine;
   } catch (const Error& error) {
-    return fail(error.finding(), command, call);
+    return fail(error.finding(), command, invocation);
   } catch (const std::exception& error) {
     return fail(
         {"internal-error"_code, Severity::error, fmt::format("gpuseat failed: {}.", error.what()),
          "Check the limit on memory (ulimit -v); if that is not it, report this."},
-        command, call);
+        command, invocation);
   }
 }
 

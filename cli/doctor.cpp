@@ -1,6 +1,6 @@
 #include "cli/flags.hpp"
 #include "discovery/reports/reports.hpp"
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 #include "doctor/program.hpp"
 #include "doctor/reports/doctor_reports.hpp"
 #include "doctor/rules/builds.hpp"
@@ -32,40 +32,40 @@ class Doctor : public Command {
                         report_)};
   }
 
-  int run(const Call& call) override {
-    if (!code_.empty()) return explain(call);
-    Call asking = call;
-    if (call.flag_value("--ask") == "auto")
+  int run(const Invocation& invocation) override {
+    if (!code_.empty()) return explain(invocation);
+    Invocation asking = invocation;
+    if (invocation.flag_value("--ask") == "auto")
       std::erase_if(asking.choices, [](const Choice& each) { return each.flag == "--ask"; });
     const Request request = asking.request();
-    call.console.progress("Asking the drivers...");
-    Survey survey = take_survey(request, Purpose::examination);
-    add_conditions(survey, request);
-    if (survey.machine.live() && !survey.view().visible.empty())
-      survey.uses = read_usage(survey, request).gpus;
-    call.console.progress("");
-    if (!call.operands.empty()) {
-      call.console.progress(fmt::format("Looking at {}...", call.operands.front()));
-      survey.program = read_program(call.operands.front(), request);
-    } else if (survey.machine.live()) {
-      survey.program = read_active_environment(request);
+    invocation.console.progress("Asking the drivers...");
+    Scan scan = scan_node(request, Purpose::examination);
+    add_health(scan, request);
+    if (scan.machine.live() && !scan.view().visible.empty())
+      scan.uses = read_usage(scan, request).gpus;
+    invocation.console.progress("");
+    if (!invocation.operands.empty()) {
+      invocation.console.progress(fmt::format("Looking at {}...", invocation.operands.front()));
+      scan.program = read_program(invocation.operands.front(), request);
+    } else if (scan.machine.live()) {
+      scan.program = read_active_environment(request);
     }
-    call.console.progress("");
+    invocation.console.progress("");
     Diagnosis diagnosis =
-        diagnose(survey, survey.program ? diagnose_program(survey, *survey.program) : Diagnosis());
-    if (survey.view().visible.empty()) diagnosis.findings.front().severity = Severity::error;
-    Console::print(call.json ? survey_document(survey, diagnosis)
-                   : report_ ? doctor_report(survey, diagnosis)
-                             : doctor_text(survey, diagnosis, call.console.out()));
+        diagnose(scan, scan.program ? diagnose_program(scan, *scan.program) : Diagnosis());
+    if (scan.view().visible.empty()) diagnosis.findings.front().severity = Severity::error;
+    Console::print(invocation.json ? node_document(scan, diagnosis)
+                   : report_       ? doctor_report(scan, diagnosis)
+                                   : doctor_text(scan, diagnosis, invocation.console.out()));
     return has_error(diagnosis.findings) ? exit_status::finding : exit_status::fine;
   }
 
  private:
-  [[nodiscard]] int explain(const Call& call) const {
+  [[nodiscard]] int explain(const Invocation& invocation) const {
     Finding meaning = explain_native(code_);
     meaning.severity = Severity::note;  // nothing is known to be wrong here
-    Console::print(call.json ? findings_document({meaning})
-                             : findings_text({meaning}, call.console.out()).substr(1));
+    Console::print(invocation.json ? findings_document({meaning})
+                                   : findings_text({meaning}, invocation.console.out()).substr(1));
     return meaning.code == "unknown-error"_code ? exit_status::no_answer : exit_status::fine;
   }
 

@@ -15,18 +15,21 @@ int exec(Words words) {
   return errno;
 }
 
-int exec_program(const Call& call, const std::function<void(const Finding&)>& on_failure) {
-  if (call.for_parent) return hand_seat_to_parent(call);
-  const int error = exec(call.program);
+int exec_program(const Invocation& invocation,
+                 const std::function<void(const Finding&)>& on_failure) {
+  if (invocation.for_parent) return hand_seat_to_parent(invocation);
+  const int error = exec(invocation.program);
   const bool absent = error == ENOENT || error == ENOTDIR;
   const char* fix = "Check that it is a program, and executable (chmod +x).";
   if (absent)
-    fix = contains(call.program.front(), "/") ? "Check that this node has it, and its interpreter."
-                                              : "Check its name, and PATH on this node.";
+    fix = contains(invocation.program.front(), "/")
+              ? "Check that this node has it, and its interpreter."
+              : "Check its name, and PATH on this node.";
   const Finding failure{
       "exec-failed"_code, Severity::error,
-      fmt::format("{} can't be run: {}.", excerpt(call.program.front()), error_text(error)), fix};
-  call.console.tell(failure);
+      fmt::format("{} can't be run: {}.", excerpt(invocation.program.front()), error_text(error)),
+      fix};
+  invocation.console.report(failure);
   if (on_failure) on_failure(failure);
   return absent ? exit_status::not_found : exit_status::not_executable;
 }

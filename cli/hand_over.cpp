@@ -5,14 +5,14 @@
 
 namespace gpuseat::cli {
 
-int hand_seat_to_parent(const Call& call) {
+int hand_seat_to_parent(const Invocation& invocation) {
   std::vector<std::string> entries;
   const Environment now = capture_environment();
   for (const auto& [name, value] : now.variables()) {
-    if (call.caller.environment.find(name) != value)
+    if (invocation.caller.environment.find(name) != value)
       entries.push_back(fmt::format("set {}={}", name, value));
   }
-  for (const auto& [name, value] : call.caller.environment.variables()) {
+  for (const auto& [name, value] : invocation.caller.environment.variables()) {
     if (!now.has(name)) entries.push_back("unset " + name);
   }
   entries.push_back("cpus " + join(affinity_of(0).to_vector(), " "));

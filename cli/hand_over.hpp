@@ -10,6 +10,6 @@ inline constexpr const char* for_parent_flag = "--internal-run-for-parent";
 
 /// In place of exec: tells how this process now differs from the one that started it. Gives the
 /// exit status.
-int hand_seat_to_parent(const Call& call);
+int hand_seat_to_parent(const Invocation& invocation);
 
 }  // namespace gpuseat::cli

@@ -29,29 +29,31 @@ class LeaseGpus : public Command {
         .without = settings.ignored};
   }
 
-  int run(const Call& given) override {
-    Call call = given;
-    const std::string_view shell = call.caller.environment.get("SHELL");
-    if (call.program.empty()) call.program = {shell.empty() ? "/bin/sh" : std::string(shell)};
+  int run(const Invocation& given) override {
+    Invocation invocation = given;
+    const std::string_view shell = invocation.caller.environment.get("SHELL");
+    if (invocation.program.empty())
+      invocation.program = {shell.empty() ? "/bin/sh" : std::string(shell)};
     if (given.program.empty() && given.words.back() == "--")
       throw usage_error("No program follows --.", "Name one, or leave -- out to get a shell.");
-    const Request request = call.request();
+    const Request request = invocation.request();
     // It would fail after the wait too.
-    if (find_program(call.program.front(), request.environment()).empty())
-      return exec_program(call);
-    JobLease lease(request, Purpose::exported_seat, name_for_others(call.program));
-    wait_for(lease, call.console);
+    if (find_program(invocation.program.front(), request.environment()).empty())
+      return exec_program(invocation);
+    JobLease lease(request, Purpose::exported_seat, name_for_others(invocation.program));
+    wait_for(lease, invocation.console);
     const Seat seat = lease.take_seat();
     for (const Finding& finding : seat.findings) {
-      if (finding.severity != Severity::note || code_named(finding.code).always_told)
-        call.console.tell(finding);
+      if (finding.severity != Severity::note || code_named(finding.code).always_printed)
+        invocation.console.report(finding);
     }
     if (given.program.empty()) {
-      call.console.tell({"leased"_code, Severity::note,
-                         fmt::format("This shell has GPU {} and CPUs {}, until you leave it.",
-                                     join(seat.gpus, ",", smi_label), seat.cpus.to_string())});
+      invocation.console.report(
+          {"leased"_code, Severity::note,
+           fmt::format("This shell has GPU {} and CPUs {}, until you leave it.",
+                       join(seat.gpus, ",", smi_label), seat.cpus.to_string())});
     }
-    return exec_program(call);
+    return exec_program(invocation);
   }
 
  private:
@@ -78,11 +80,11 @@ class LeaseGpus : public Command {
       for (bool told = false; !lease.wait(console.shows_progress() && !told ? 2s : 1h);) {
         if (!lease.is_queued() || told) continue;
         if (console.shows_progress() && has_terminal_to_itself()) {
-          console.progress(lease.situation());
+          console.progress(lease.queue_status());
           drawn = true;
         } else {
           if (!std::exchange(drawn, false))
-            console.tell({"waiting"_code, Severity::note, lease.situation()});
+            console.report({"waiting"_code, Severity::note, lease.queue_status()});
           told = true;
         }
       }

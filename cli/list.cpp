@@ -1,6 +1,6 @@
 #include "cli/flags.hpp"
 #include "discovery/reports/reports.hpp"
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -14,14 +14,14 @@ class List : public Command {
             inspect_settings};
   }
 
-  int run(const Call& call) override {
-    const Survey survey = take_survey(call.request(), Purpose::diagnosis);
-    const Findings findings = diagnose(survey).findings;
-    if (call.json) {
-      Console::print(survey_document(survey, {{}, findings}));
+  int run(const Invocation& invocation) override {
+    const Scan scan = scan_node(invocation.request(), Purpose::diagnosis);
+    const Findings findings = diagnose(scan).findings;
+    if (invocation.json) {
+      Console::print(node_document(scan, {{}, findings}));
     } else {
-      Console::print(list_text(survey, call.console.out()));
-      for (const Finding& finding : findings) call.console.tell(finding);
+      Console::print(list_text(scan, invocation.console.out()));
+      for (const Finding& finding : findings) invocation.console.report(finding);
     }
     return has_error(findings) ? exit_status::finding : exit_status::fine;
   }

@@ -96,7 +96,7 @@ std::string findings_page() {
     for (const Code& code : group.codes) {
       text += fmt::format("| `{}` | {} | {} | {} | {}, {} |\n", code.name, code.cause,
                           code.fix.empty() ? "None is needed." : code.fix,
-                          speakers.at(static_cast<std::size_t>(code.about)),
+                          speakers.at(static_cast<std::size_t>(code.scope)),
                           exit_status_of({std::string(code.name), Severity::error, ""}),
                           c_statuses.at(static_cast<std::size_t>(code.failure)));
     }

@@ -63,12 +63,12 @@ Flags flags_of(Command& command) {
   return bound_flags(command, unused_choices, unused, unused);
 }
 
-bool parse(Command& command, Words words, Call& call) {
+bool parse(Command& command, Words words, Invocation& invocation) {
   const Usage usage = command.usage();
   bool help = false;
-  const Flags flags = bound_flags(command, call.choices, call.json, help);
+  const Flags flags = bound_flags(command, invocation.choices, invocation.json, help);
   const GetoptTable table(flags, usage.execs == Execs::first_word);
-  call.settings = usage.settings;
+  invocation.settings = usage.settings;
   words.insert(words.begin(), "gpuseat");
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());
@@ -81,7 +81,7 @@ bool parse(Command& command, Words words, Call& call) {
                                     table.letters.c_str(), table.options.data(), nullptr);
     if (found == -1) break;
     if (found == operand) {
-      call.operands.emplace_back(optarg);
+      invocation.operands.emplace_back(optarg);
     } else if (found == '?' || table.is_abbreviation(word)) {
       if (unknown.empty()) unknown = word;
       if (usage.execs == Execs::first_word) break;
@@ -94,11 +94,11 @@ bool parse(Command& command, Words words, Call& call) {
   }
   if (!help && !unknown.empty())
     throw misuse(usage, fmt::format("gpuseat {} has no flag {}.", usage.name, excerpt(unknown)));
-  Words& rest = usage.execs == Execs::never ? call.operands : call.program;
+  Words& rest = usage.execs == Execs::never ? invocation.operands : invocation.program;
   rest.insert(rest.end(), words.begin() + optind, words.end());
-  if (!help && call.operands.size() > usage.most_operands) {
+  if (!help && invocation.operands.size() > usage.most_operands) {
     throw misuse(usage, fmt::format("gpuseat {} has no use for {}.", usage.name,
-                                    excerpt(call.operands[usage.most_operands])));
+                                    excerpt(invocation.operands[usage.most_operands])));
   }
   return help;
 }

@@ -8,6 +8,6 @@ namespace gpuseat::cli {
 Flags flags_of(Command& command);
 /// Hands each flag its value, and fills in the call. Says whether help was asked for. Throws on bad
 /// usage.
-bool parse(Command& command, Words words, Call& call);
+bool parse(Command& command, Words words, Invocation& invocation);
 
 }  // namespace gpuseat::cli

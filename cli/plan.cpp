@@ -24,20 +24,21 @@ class PlanSeats : public Command {
                     srun_)};
   }
 
-  int run(const Call& call) override {
+  int run(const Invocation& invocation) override {
     if (!ranks_)
       throw usage_error("A plan needs the number of ranks.",
                         "Give it with -n, as in: gpuseat plan -n 4");
-    const Request request = call.request();
-    const auto [survey, plan] = plan_node(request, *ranks_);
+    const Request request = invocation.request();
+    const auto [scan, plan] = plan_node(request, *ranks_);
     if (srun_) {
-      if (call.json)
+      if (invocation.json)
         throw usage_error("--srun prints flags, and --json a document.", "Give one of the two.");
-      Console::print(srun_flags(survey, plan, request.settings.bind) + "\n");
+      Console::print(srun_flags(scan, plan, request.settings.bind) + "\n");
       return exit_status::fine;
     }
-    Console::print(call.json ? plan_document(survey, plan, request.settings)
-                             : plan_text(survey, plan, request.settings, call.console.out()));
+    Console::print(invocation.json
+                       ? plan_document(scan, plan, request.settings)
+                       : plan_text(scan, plan, request.settings, invocation.console.out()));
     return exit_status::fine;
   }
 

@@ -3,8 +3,8 @@
 #include "cli/exec.hpp"
 #include "cli/recording.hpp"
 #include "os/process.hpp"
-#include "record/observe.hpp"
 #include "record/record_files.hpp"
+#include "record/this_process.hpp"
 #include "seat/seating.hpp"
 
 namespace gpuseat::cli {
@@ -24,52 +24,53 @@ class RecordRank : public Command {
         .execs = Execs::after_dashes};
   }
 
-  int run(const Call& call) override {
-    const Request request = request_with_folder(call);
-    if (call.program.empty()) {
-      const Record record = observe_rank(
-          call, request, identify(request.environment(), ::getpid(), request.settings));
+  int run(const Invocation& invocation) override {
+    const Request request = request_with_folder(invocation);
+    if (invocation.program.empty()) {
+      const Record record = record_rank(
+          invocation, request, identify(request.environment(), ::getpid(), request.settings));
       save_record(request.helpers, request.settings.record, record);
       return exit_status::fine;
     }
     // The program would have run without `record`, so it runs whatever becomes of the record.
     try {
-      Record record = observe_any_rank(call, request);
-      record.program = program_name(call);
-      try_to_write(call, request, record);
+      Record record = record_any_rank(invocation, request);
+      record.program = program_name(invocation);
+      try_to_write(invocation, request, record);
     } catch (const Error& error) {
-      call.console.tell(as_warning(error));
+      invocation.console.report(as_warning(error));
     }
-    return exec_program(call);
+    return exec_program(invocation);
   }
 
  private:
-  static Request request_with_folder(Call call) {
-    call.settings.groups.push_back(Group::record);
-    if (!call.operands.empty() && !call.operands.front().empty())
-      call.choices.push_back({"--record", call.operands.front()});
-    Request request = call.request();
+  static Request request_with_folder(Invocation invocation) {
+    invocation.settings.groups.push_back(Group::record);
+    if (!invocation.operands.empty() && !invocation.operands.front().empty())
+      invocation.choices.push_back({"--record", invocation.operands.front()});
+    Request request = invocation.request();
     if (request.settings.record.empty())
       throw usage_error("There is no folder to record in.", "Name one: gpuseat record DIR");
     return request;
   }
 
-  static Record observe_rank(const Call& call, const Request& request, const Identity& self) {
-    Record record =
-        observe(take_survey(before_writing(request), Purpose::record), self, request.settings.env);
+  static Record record_rank(const Invocation& invocation, const Request& request,
+                            const Identity& self) {
+    Record record = record_process(scan_node(before_writing(request), Purpose::record), self,
+                                   request.settings.env);
     for (const Finding& fault : request.settings.findings) {
-      if (record.local_rank == 0) call.console.tell(fault, speaker_of(record));
+      if (record.local_rank == 0) invocation.console.report(fault, log_prefix(record));
     }
-    tell_caveats(call, record);
+    report_caveats(invocation, record);
     return record;
   }
 
   /// A rank that can't be numbered is recorded without its numbers.
-  static Record observe_any_rank(const Call& call, const Request& request) {
+  static Record record_any_rank(const Invocation& invocation, const Request& request) {
     const auto [self, fault] =
         identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);
-    if (fault) call.console.tell(*fault);
-    Record record = observe_rank(call, request, self);
+    if (fault) invocation.console.report(*fault);
+    Record record = record_rank(invocation, request, self);
     if (fault) record.rank = record.size = record.local_rank = record.local_size = std::nullopt;
     return record;
   }

@@ -7,30 +7,30 @@
 
 namespace gpuseat::cli {
 
-std::string speaker_of(std::string_view host, int local_rank, std::optional<int> local_size) {
+std::string log_prefix(std::string_view host, int local_rank, std::optional<int> local_size) {
   return fmt::format("gpuseat [{} {}]", escaped(host), seat_name(local_rank, local_size));
 }
 
-std::string speaker_of(const Record& record) {
-  return speaker_of(record.host, record.local_rank.value_or(0), record.local_size);
+std::string log_prefix(const Record& record) {
+  return log_prefix(record.host, record.local_rank.value_or(0), record.local_size);
 }
 
-void tell_caveats(const Call& call, const Record& record, const Findings& told) {
+void report_caveats(const Invocation& invocation, const Record& record, const Findings& told) {
   // Having no GPU is a record's content, and no fault of it.
   if (record.local_rank.value_or(0) != 0 || record.visible.empty()) return;
   for (const Finding& finding : record.findings) {
     if (finding.severity == Severity::warning &&
         std::ranges::count(told, finding.code, &Finding::code) == 0)
-      call.console.tell(finding, speaker_of(record));
+      invocation.console.report(finding, log_prefix(record));
   }
 }
 
-void try_to_write(const Call& call, const Request& request, const Record& record) {
+void try_to_write(const Invocation& invocation, const Request& request, const Record& record) {
   try {
     save_record(request.helpers, request.settings.record, record);
   } catch (const Error& error) {
     if (record.local_rank.value_or(0) == 0)
-      call.console.tell(as_warning(error), speaker_of(record));
+      invocation.console.report(as_warning(error), log_prefix(record));
   }
 }
 

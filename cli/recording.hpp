@@ -8,11 +8,11 @@
 namespace gpuseat::cli {
 
 /// How a rank signs its lines on standard error.
-std::string speaker_of(std::string_view host, int local_rank, std::optional<int> local_size);
-std::string speaker_of(const Record& record);
+std::string log_prefix(std::string_view host, int local_rank, std::optional<int> local_size);
+std::string log_prefix(const Record& record);
 /// Says what the record lacks, unless that is among `told`.
-void tell_caveats(const Call& call, const Record& record, const Findings& told = {});
+void report_caveats(const Invocation& invocation, const Record& record, const Findings& told = {});
 /// A record that can't be written is reported, and stops nothing.
-void try_to_write(const Call& call, const Request& request, const Record& record);
+void try_to_write(const Invocation& invocation, const Request& request, const Record& record);
 
 }  // namespace gpuseat::cli

@@ -2,7 +2,7 @@
 #include "cli/flags.hpp"
 #include "cli/recording.hpp"
 #include "cli/seating.hpp"
-#include "record/observe.hpp"
+#include "record/this_process.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -25,28 +25,28 @@ class Run : public Command {
                         "Have each rank report its seat, its settings and every note", verbose_)};
   }
 
-  int run(const Call& call) override {
-    if (call.program.empty())
+  int run(const Invocation& invocation) override {
+    if (invocation.program.empty())
       throw usage_error("There is no program to run.", "Name one: gpuseat run ./app");
-    if (call.for_parent && call.program.size() > 1)
+    if (invocation.for_parent && invocation.program.size() > 1)
       throw usage_error(
-          fmt::format("{} is no flag.", excerpt(call.program.front())),
+          fmt::format("{} is no flag.", excerpt(invocation.program.front())),
           "Give --gpuseat the flags of gpuseat run, such as --gpuseat=--mps, or off.");
-    const Request request = call.request();
+    const Request request = invocation.request();
     const bool records = !request.settings.record.empty();
 
     const SeatedRank seated =
-        seat_this_rank(call, records ? before_writing(request) : request, GpuNeed::as_settings_say,
-                       verbose_ ? Verbosity::verbose : Verbosity::quiet);
-    if (!records) return exec_program(call);
-    Record record = observe_seated(seated);
-    record.program = program_name(call);
-    tell_caveats(call, record, seated.seat.findings);
-    try_to_write(call, request, record);
-    return exec_program(call, [&](const Finding& failure) {
+        seat_this_rank(invocation, records ? before_writing(request) : request,
+                       GpuNeed::as_settings_say, verbose_ ? Verbosity::verbose : Verbosity::quiet);
+    if (!records) return exec_program(invocation);
+    Record record = record_seated(seated);
+    record.program = program_name(invocation);
+    report_caveats(invocation, record, seated.seat.findings);
+    try_to_write(invocation, request, record);
+    return exec_program(invocation, [&](const Finding& failure) {
       record.failed = true;
       record.findings.push_back(failure);
-      try_to_write(call, request, record);
+      try_to_write(invocation, request, record);
     });
   }
 

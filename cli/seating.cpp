@@ -7,7 +7,7 @@
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/visibility.hpp"
 #include "os/process.hpp"
-#include "record/observe.hpp"
+#include "record/this_process.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -21,66 +21,70 @@ Finding seat_report(const Seating& seating, const Seat& seat) {
                       choices.empty() ? "" : fmt::format(" Settings: {}.", choices_text(choices)))};
 }
 
-void print_findings(const Call& call, const Seating& seating, const Decision& decision,
+void print_findings(const Invocation& invocation, const Seating& seating, const Decision& decision,
                     Verbosity verbosity) {
   const Seat& seat = decision.plan.seats.front();
 
   const bool verbose = verbosity == Verbosity::verbose;
-  const std::string speaker =
-      speaker_of(seating.survey.machine.host, seat.local_rank, seat.local_size);
-  if (verbose) call.console.tell(seat_report(seating, seat), speaker);
+  const std::string prefix =
+      log_prefix(seating.scan.machine.host, seat.local_rank, seat.local_size);
+  if (verbose) invocation.console.report(seat_report(seating, seat), prefix);
   // A job's log must not fill with the same line from every rank.
   for (const Finding& finding : seat.findings) {
-    const bool matters = finding.severity != Severity::note || code_named(finding.code).always_told;
-    if (verbose || (matters && decision.speaks_of(finding))) call.console.tell(finding, speaker);
+    const bool matters =
+        finding.severity != Severity::note || code_named(finding.code).always_printed;
+    if (verbose || (matters && decision.prints(finding)))
+      invocation.console.report(finding, prefix);
   }
 }
 
 /// It has what had been found out by then, and starts no library again: that may be what failed.
-void record_failure(const Call& call, Request request, const Survey& survey,
+void record_failure(const Invocation& invocation, Request request, const Scan& scan,
                     const Finding& failure) {
-  request.helpers.deadline = Clock::now() + request.helpers.allowance / 5;
+  request.helpers.deadline = Clock::now() + request.helpers.timeout / 5;
 
   const auto [self, fault] =
-      identify_or_leave_unnumbered(request.environment(), call.rank_pid(), request.settings);
-  Record record = observe(survey, self, request.settings.env);
+      identify_or_leave_unnumbered(request.environment(), invocation.rank_pid(), request.settings);
+  Record record = record_process(scan, self, request.settings.env);
   if (fault) record.rank = record.size = record.local_rank = record.local_size = std::nullopt;
-  if (!call.program.empty()) record.program = program_name(call);
+  if (!invocation.program.empty()) record.program = program_name(invocation);
   record.gpus.clear();
   record.failed = true;
   record.findings = {failure};
-  add_findings(record, seating_caveats(survey));
-  try_to_write(call, request, record);
+  add_findings(record, seating_caveats(scan));
+  try_to_write(invocation, request, record);
 }
 
 }  // namespace
 
-SeatedRank seat_this_rank(const Call& call, const Request& request, GpuNeed need,
+SeatedRank seat_this_rank(const Invocation& invocation, const Request& request, GpuNeed need,
                           Verbosity verbosity) {
   std::optional<Seating> seating;
   try {
-    seating.emplace(Seating{request, Purpose::exported_seat,
-                            identify(request.environment(), call.rank_pid(), request.settings)});
+    seating.emplace(
+        Seating{request, Purpose::exported_seat,
+                identify(request.environment(), invocation.rank_pid(), request.settings)});
     ProcessBinding binding;
     const Decision decision = seating->take(
-        peers_from_launcher(seating->survey, seating->self, request.settings), binding, need);
-    print_findings(call, *seating, decision, verbosity);
+        peers_from_launcher(seating->scan, seating->self, request.settings), binding, need);
+    print_findings(invocation, *seating, decision, verbosity);
     return {std::move(*seating), decision.plan.seats.front()};
   } catch (const Error& error) {
-    Survey unscanned;
+    Scan unscanned;
     unscanned.machine.host = host_name();
     unscanned.environment = request.environment();
     if (!request.settings.record.empty())
-      record_failure(call, request, seating ? seating->survey : unscanned, error.finding());
+      record_failure(invocation, request, seating ? seating->scan : unscanned, error.finding());
     throw;
   }
 }
 
-Record observe_seated(const SeatedRank& seated) {
-  const auto& [request, purpose, self, survey] = seated.seating;
-  Record record = observe(under_variables(survey, seated.seat.env), self, request.settings.env);
+Record record_seated(const SeatedRank& seated) {
+  const auto& [request, purpose, self, scan] = seated.seating;
+  Record record =
+      record_process(under_variables(scan, seated.seat.env), self, request.settings.env);
   add_findings(record, seated.seat.findings);
-  for (const Device& gpu : survey.granted_gpus()) {
+  for (const Device& gpu : scan.granted_gpus()) {
     if (std::ranges::count(record.granted, gpu.id, &Gpu::id) > 0) continue;
     Gpu& hidden = record.granted.emplace_back(gpu);
     hidden.ordinal.reset();

@@ -18,9 +18,9 @@ enum class Verbosity { quiet, verbose };
 
 /// Binds this process, exports the seat's variables, and reports what the user should know.
 /// If there is no seat it throws, with the cause, after leaving a record if one was asked for.
-SeatedRank seat_this_rank(const Call& call, const Request& request, GpuNeed need,
+SeatedRank seat_this_rank(const Invocation& invocation, const Request& request, GpuNeed need,
                           Verbosity verbosity);
 /// The rank as it is in its seat.
-Record observe_seated(const SeatedRank& seated);
+Record record_seated(const SeatedRank& seated);
 
 }  // namespace gpuseat::cli

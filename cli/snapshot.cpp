@@ -2,7 +2,7 @@
 #include "discovery/hwloc/machine_file.hpp"
 #include "discovery/read_machine.hpp"
 #include "discovery/reports/reports.hpp"
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -17,14 +17,13 @@ class Snapshot : public Command {
             inspect_settings};
   }
 
-  int run(const Call& call) override {
-    const Request request = call.request();
-    const std::string xml =
-        request.settings.machine.empty()
-            ? snapshot_of_node(take_survey(request, Purpose::examination).machine,
-                               request.files.root())
-            : snapshot_machine_file(request);
-    Console::print(call.json ? snapshot_document(xml) : xml);
+  int run(const Invocation& invocation) override {
+    const Request request = invocation.request();
+    const std::string xml = request.settings.machine.empty()
+                                ? snapshot_of_node(scan_node(request, Purpose::examination).machine,
+                                                   request.files.root())
+                                : snapshot_machine_file(request);
+    Console::print(invocation.json ? snapshot_document(xml) : xml);
     return exit_status::fine;
   }
 };

@@ -1,6 +1,6 @@
 #include "cli/flags.hpp"
 #include "discovery/reports/reports.hpp"
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 
 namespace gpuseat::cli {
 namespace {
@@ -14,14 +14,14 @@ class Topo : public Command {
             topo_settings};
   }
 
-  int run(const Call& call) override {
-    const Survey survey = take_survey(call.request(), Purpose::examination);
-    const Wiring wiring = wiring_of(survey);
-    if (call.json) {
-      Console::print(topo_document(survey, wiring));
+  int run(const Invocation& invocation) override {
+    const Scan scan = scan_node(invocation.request(), Purpose::examination);
+    const Wiring wiring = wiring_of(scan);
+    if (invocation.json) {
+      Console::print(topo_document(scan, wiring));
     } else {
-      Console::print(topo_text(survey, call.console.out()));
-      for (const Finding& finding : wiring.findings) call.console.tell(finding);
+      Console::print(topo_text(scan, invocation.console.out()));
+      for (const Finding& finding : wiring.findings) invocation.console.report(finding);
     }
     return has_error(wiring.findings) ? exit_status::finding : exit_status::fine;
   }

@@ -4,8 +4,8 @@
 
 #include "cli/flags.hpp"
 #include "discovery/rules/visibility.hpp"
-#include "discovery/take_survey.hpp"
-#include "lease/board.hpp"
+#include "discovery/scan_node.hpp"
+#include "lease/registry.hpp"
 #include "lease/reports/who_reports.hpp"
 #include "lease/usage.hpp"
 #include "os/process.hpp"
@@ -26,20 +26,20 @@ class Who : public Command {
     return {switch_flag("--watch", "Show it anew every two seconds, until Ctrl-C", watch_)};
   }
 
-  int run(const Call& call) override {
-    if (watch_ && call.json)
+  int run(const Invocation& invocation) override {
+    if (watch_ && invocation.json)
       throw usage_error("--json writes one document, and --watch never ends.",
                         "Give one of the two.");
-    Request request = call.request();
+    Request request = invocation.request();
     request.helpers.environment = without_masks(request.environment());
-    Survey survey = take_survey(request, Purpose::record);
-    add_conditions(survey, request);
+    Scan scan = scan_node(request, Purpose::record);
+    add_health(scan, request);
     for (bool first = true; first || watch_; first = false) {
       if (!first) std::this_thread::sleep_for(std::chrono::seconds(2));
       request.helpers = request.helpers.restarted();
-      const auto [gpus, findings] = read_usage(survey, request);
-      const auto queue = read_queue(board_of_machine(request.files));
-      if (call.json) {
+      const auto [gpus, findings] = read_usage(scan, request);
+      const auto queue = read_queue(machine_socket_prefix(request.files));
+      if (invocation.json) {
         Console::print(who_document(gpus, queue, findings));
         break;
       }
@@ -47,9 +47,9 @@ class Who : public Command {
       Console::print((redraws ? "\x1b[H\x1b[J"
                       : first ? ""
                               : "\n") +
-                     who_text(gpus, queue, time_now(), call.console.out()));
+                     who_text(gpus, queue, time_now(), invocation.console.out()));
       for (const Finding& finding : first || redraws ? findings : Findings())
-        call.console.tell(finding);
+        invocation.console.report(finding);
     }
     return exit_status::fine;
   }

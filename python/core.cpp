@@ -46,9 +46,9 @@ std::string value_text(const Setting& setting, const std::string& name, nb::hand
 }
 
 /// Refuses the keywords that are not settings of these groups, or of those that every call takes.
-api::Given given_by(const nb::dict& keywords, Groups groups) {
+api::CallOptions given_by(const nb::dict& keywords, Groups groups) {
   groups.insert(groups.end(), {Group::machine, Group::look, Group::deadline});
-  api::Given given{{}, Language::python};
+  api::CallOptions given{{}, Language::python};
   for (const auto [key, value] : keywords) {
     const std::string name = nb::str(key).c_str();
     const Setting* setting = find_setting(name == "share" ? "--no-share" : name.c_str());
@@ -66,7 +66,7 @@ api::Given given_by(const nb::dict& keywords, Groups groups) {
 /// Other threads run while a helper process is awaited.
 template <typename Call>
 auto with_options(const nb::dict& keywords, const Groups& groups, Call call) {
-  const api::Given given = given_by(keywords, groups);
+  const api::CallOptions given = given_by(keywords, groups);
   const nb::gil_scoped_release released;
   return call(given);
 }
@@ -180,7 +180,7 @@ void add_calls(nb::module_& module) {
   module.def(
       "require_gpus",
       [](int wanted, const std::optional<std::string>& version, const nb::dict& keywords) {
-        return with_options(keywords, {}, [&](const api::Given& given) {
+        return with_options(keywords, {}, [&](const api::CallOptions& given) {
           return api::require_gpus(wanted, version ? parse_runtime_version(*version) : 0, given);
         });
       },
@@ -192,13 +192,13 @@ void add_calls(nb::module_& module) {
   });
   module.def("plan", [](int ranks, const nb::dict& keywords) {
     return with_options(keywords, {Group::plan, Group::library},
-                        [&](const api::Given& given) { return api::plan(ranks, given); });
+                        [&](const api::CallOptions& given) { return api::plan(ranks, given); });
   });
   module.def("take_seat", [](const nb::dict& keywords) {
     return with_options(keywords, {Group::plan, Group::rank, Group::library}, api::take_seat);
   });
   module.def("lease", [](const nb::dict& keywords) {
-    return with_options(keywords, {Group::lease, Group::plan}, [](const api::Given& given) {
+    return with_options(keywords, {Group::lease, Group::plan}, [](const api::CallOptions& given) {
       return api::lease(given, [] {
         const nb::gil_scoped_acquire acquired;
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -208,11 +208,11 @@ void add_calls(nb::module_& module) {
   });
   module.def("record", [](const nb::dict& keywords) {
     return with_options(keywords, {Group::env},
-                        [](const api::Given& given) { return api::record(given); });
+                        [](const api::CallOptions& given) { return api::record(given); });
   });
   module.def("write_record", [](nb::handle folder, const nb::dict& keywords) {
     const std::string path = path_of(folder);
-    return text_of(with_options(keywords, {Group::env}, [&](const api::Given& given) {
+    return text_of(with_options(keywords, {Group::env}, [&](const api::CallOptions& given) {
       return api::write_record(path, given);
     }));
   });

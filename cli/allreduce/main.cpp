@@ -48,12 +48,12 @@ void end_together() {
 
 class AllreduceOverMpi : public Allreduce {
  public:
-  int run(const Call& call) override {
-    bench::AllreduceReport report{settings(), call.words, local_time()};
+  int run(const Invocation& invocation) override {
+    bench::AllreduceReport report{settings(), invocation.words, local_time()};
     report.arguments.insert(report.arguments.begin(), "gpuseat");
     const auto sizes = settings().sizes();
     Watchdog watchdog(timeout(), [&](const std::string& step) {
-      give_up(call,
+      give_up(invocation,
               {"runtime-hung"_code, Severity::error,
                fmt::format("There was no progress for {} while {}. Another rank may have failed.",
                            seconds_text(timeout()), step),
@@ -61,24 +61,24 @@ class AllreduceOverMpi : public Allreduce {
                "longer with --timeout."});
     });
     try {
-      prepare(call, report, watchdog);
+      prepare(invocation, report, watchdog);
     } catch (const Error& error) {
       // Every rank has this error.
-      if (rank_ == 0) announce(call, error.finding());
+      if (rank_ == 0) broadcast(invocation, error.finding());
       end_together();
       return exit_status_of(error.finding());
     }
     try {
-      measure(call, sizes, report, watchdog);
+      measure(invocation, sizes, report, watchdog);
     } catch (const Error& error) {
-      give_up(call, error.finding());
+      give_up(invocation, error.finding());
     }
     watchdog.begin("writing the results");
     if (rank_ == 0) add_findings(record_, report.findings);
     std::exception_ptr failure;
     try {
-      keep(call, record_);
-      if (rank_ == 0) write_reports(call, report);
+      keep(invocation, record_);
+      if (rank_ == 0) write_reports(invocation, report);
     } catch (const Error&) {
       failure = std::current_exception();
     }
@@ -89,24 +89,25 @@ class AllreduceOverMpi : public Allreduce {
   }
 
  private:
-  void announce(const Call& call, const Finding& finding) const {
-    call.console.tell(finding, fmt::format("gpuseat [{} rank {}]", escaped(host_name()), rank_));
-    if (call.json && rank_ == 0) write_all(STDOUT_FILENO, findings_document({finding}));
+  void broadcast(const Invocation& invocation, const Finding& finding) const {
+    invocation.console.report(finding,
+                              fmt::format("gpuseat [{} rank {}]", escaped(host_name()), rank_));
+    if (invocation.json && rank_ == 0) write_all(STDOUT_FILENO, findings_document({finding}));
   }
 
   /// Without MPI_Finalize, which would wait for ranks that wait for this one.
-  [[noreturn]] void give_up(const Call& call, const Finding& finding) const {
-    announce(call, finding);
+  [[noreturn]] void give_up(const Invocation& invocation, const Finding& finding) const {
+    broadcast(invocation, finding);
     ::_exit(exit_status::finding);
   }
 
-  void prepare(const Call& call, bench::AllreduceReport& report, Watchdog& watchdog) {
+  void prepare(const Invocation& invocation, bench::AllreduceReport& report, Watchdog& watchdog) {
     // Before MPI_Init, which may start the GPU runtime and so fix its mask.
     std::exception_ptr failure;
     watchdog.begin("taking a seat");
     try {
-      Survey survey;
-      record_ = seat_and_observe(call, survey);
+      Scan scan;
+      record_ = seat_and_record(invocation, scan);
     } catch (const Error&) {
       failure = std::current_exception();
     }
@@ -154,7 +155,7 @@ class AllreduceOverMpi : public Allreduce {
     return record_text(brief);
   }
 
-  void measure(const Call& call, const std::vector<std::uint64_t>& sizes,
+  void measure(const Invocation& invocation, const std::vector<std::uint64_t>& sizes,
                bench::AllreduceReport& report, Watchdog& watchdog) {
     if (!reducer_) return;
     watchdog.begin("starting NCCL");
@@ -168,14 +169,14 @@ class AllreduceOverMpi : public Allreduce {
         for (const std::uint64_t size : sizes) {
           watchdog.begin("reducing " + size_text(size));
           if (rank_ == 0)
-            call.console.progress(fmt::format("Reducing {}: {} of {} steps", size_text(size),
-                                              report.rows.size(), steps));
+            invocation.console.progress(fmt::format("Reducing {}: {} of {} steps", size_text(size),
+                                                    report.rows.size(), steps));
           MPI_Barrier(MPI_COMM_WORLD);
           add_up(reducer_->measure(element, operation, size), report);
         }
       }
     }
-    if (rank_ == 0) call.console.progress("");
+    if (rank_ == 0) invocation.console.progress("");
   }
 
   /// Times are the mean over ranks, as in nccl-tests.
@@ -204,14 +205,14 @@ class AllreduceOverMpi : public Allreduce {
     report.rows.push_back(row);
   }
 
-  void write_reports(const Call& call, bench::AllreduceReport& report) const {
+  void write_reports(const Invocation& invocation, bench::AllreduceReport& report) const {
     report.end_time = local_time();
     if (const int error =
             json_file().empty() ? 0 : write_whole_file(json_file(), bench::nccl_tests_json(report));
         error != 0) {
       report.findings.push_back(unwritable(json_file(), error).finding());
     }
-    if (call.json) {
+    if (invocation.json) {
       Record job = record_;
       for (std::size_t at = 0; at < report.rows.size(); ++at) {
         const auto& [apart, in_place] = report.rows[at].sides;
@@ -221,8 +222,8 @@ class AllreduceOverMpi : public Allreduce {
       }
       return Console::print(bench_document(job, report.findings));
     }
-    Console::print(bench::allreduce_text(report, call.console.out()));
-    for (const Finding& finding : report.findings) call.console.tell(finding);
+    Console::print(bench::allreduce_text(report, invocation.console.out()));
+    for (const Finding& finding : report.findings) invocation.console.report(finding);
   }
 
   std::atomic<int> rank_ = 0;  // the watchdog reads it

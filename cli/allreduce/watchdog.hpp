@@ -13,12 +13,13 @@ namespace gpuseat::cli {
 /// thread, when a step takes too long.
 class Watchdog {
  public:
-  Watchdog(std::chrono::milliseconds patience, std::function<void(const std::string& step)> expire)
-      : thread_([this, patience, expire = std::move(expire)](const std::stop_token& stop) {
+  Watchdog(std::chrono::milliseconds step_timeout,
+           std::function<void(const std::string& step)> expire)
+      : thread_([this, step_timeout, expire = std::move(expire)](const std::stop_token& stop) {
           std::unique_lock lock(mutex_);
           while (!stop.stop_requested()) {
             const std::size_t seen = steps_;
-            if (!changed_.wait_for(lock, stop, patience, [&] { return steps_ != seen; }) &&
+            if (!changed_.wait_for(lock, stop, step_timeout, [&] { return steps_ != seen; }) &&
                 !stop.stop_requested())
               expire(step_);
           }

@@ -63,9 +63,9 @@ Value& pointee(Value* pointer, const char* name) {
   return *pointer;
 }
 
-api::Given without_options() { return {{}, Language::c_without_options}; }
+api::CallOptions without_options() { return {{}, Language::c_without_options}; }
 
-api::Given given_by(const gpuseat_options* options) {
+api::CallOptions given_by(const gpuseat_options* options) {
   return {options != nullptr ? options->choices : Choices{}, Language::c};
 }
 
@@ -106,7 +106,7 @@ const gpuseat_seats::Seat* seat_at(const gpuseat_seats* seats, int number) {
   return seats != nullptr ? item_at(seats->seats, number) : nullptr;
 }
 
-void count_gpus(const api::Given& given, int* count) {
+void count_gpus(const api::CallOptions& given, int* count) {
   pointee(count, "count") = 0;
   const DeviceCount found = api::device_count(given);
   *count = found;
@@ -148,7 +148,7 @@ gpuseat_status gpuseat_take_seat(int local_rank, int local_size, int bind, int* 
     pointee(device, "device") = -1;
     if (bind < GPUSEAT_BIND_NONE || bind > GPUSEAT_BIND_CPU_AND_MEMORY)
       throw usage_error(fmt::format("bind can't be {}.", bind), "Pass one of GPUSEAT_BIND_*.");
-    api::Given given = without_options();
+    api::CallOptions given = without_options();
     if (local_rank != GPUSEAT_FROM_LAUNCHER)
       given.choices.push_back({"--local-rank", std::to_string(local_rank)});
     if (local_size != GPUSEAT_FROM_LAUNCHER)

@@ -11,8 +11,8 @@
 #include "model/links.hpp"
 #include "os/affinity.hpp"
 #include "placement/details.hpp"
-#include "record/observe.hpp"
 #include "record/record_files.hpp"
+#include "record/this_process.hpp"
 #include "vendor/rules/traits.hpp"
 
 namespace gpuseat::api {
@@ -27,12 +27,12 @@ constexpr CommandDefault bind_only_on_request{"--bind", "none", Origin::variable
 /// `unknown_launcher` stands for a launcher that gives no local rank, and whose CPUs are unknown.
 const Launcher unknown_launcher{.name = "its launcher"};
 
-Request request_of(const Given& given, CommandSettings settings = inspect_settings) {
+Request request_of(const CallOptions& given, CommandSettings settings = inspect_settings) {
   settings.groups.push_back(Group::library);
   return make_request(this_caller(), given.choices, settings, given.language);
 }
 
-Record observe_caller(const Request& request, const std::optional<Numbers>& numbers) {
+Record record_caller(const Request& request, const std::optional<Numbers>& numbers) {
   auto lock = lock_process_state();
   const std::optional<Seat> seat = taken_seat;
   lock.unlock();
@@ -41,11 +41,11 @@ Record observe_caller(const Request& request, const std::optional<Numbers>& numb
   if (seat) local = {seat->local_rank, seat->local_size};
   if (numbers) local = {numbers->local_rank, numbers->local_size};
   const Identity self = identify(request.environment(), ::getpid(), settings, local);
-  const Survey survey = take_survey(request, Purpose::record);
-  Record record = observe(survey, self, settings.env);
+  const Scan scan = scan_node(request, Purpose::record);
+  Record record = record_process(scan, self, settings.env);
   if (seat) {
     record.gpus = seat->gpus;
-    for (Gpu& gpu : record.gpus) add_details_to_gpu(gpu, survey);
+    for (Gpu& gpu : record.gpus) add_details_to_gpu(gpu, scan);
     record.seated = true;
     add_findings(record, seat->findings);
   }
@@ -58,21 +58,21 @@ Record observe_caller(const Request& request, const std::optional<Numbers>& numb
 
 }  // namespace
 
-Discovery discover(const Given& given) {
-  const Survey survey = take_survey(request_of(given), Purpose::diagnosis);
-  Discovery discovery{{}, survey.vendor, diagnose(survey).findings};
-  for (const View& view : survey.views)
+Discovery discover(const CallOptions& given) {
+  const Scan scan = scan_node(request_of(given), Purpose::diagnosis);
+  Discovery discovery{{}, scan.vendor, diagnose(scan).findings};
+  for (const View& view : scan.views)
     discovery.gpus.insert(discovery.gpus.end(), view.gpus.begin(), view.gpus.end());
   return discovery;
 }
 
-Wiring topo(const Given& given) {
-  return wiring_of(take_survey(request_of(given, topo_settings), Purpose::examination));
+Wiring topo(const CallOptions& given) {
+  return wiring_of(scan_node(request_of(given, topo_settings), Purpose::examination));
 }
 
-std::optional<double> link_between(int ordinal, int peer, const Given& given) {
-  const Survey survey = take_survey(request_of(given), Purpose::examination);
-  const View& view = survey.view();
+std::optional<double> link_between(int ordinal, int peer, const CallOptions& given) {
+  const Scan scan = scan_node(request_of(given), Purpose::examination);
+  const View& view = scan.view();
   std::vector<Device> pair;
   for (const int each : {ordinal, peer}) {
     if (each < 0 || each >= std::ssize(view.visible))
@@ -80,15 +80,15 @@ std::optional<double> link_between(int ordinal, int peer, const Given& given) {
                   "Choose one below gpuseat_device_count().");
     pair.push_back(view.gpus[view.visible[static_cast<std::size_t>(each)]]);
   }
-  if (!survey.machine.driver(survey.vendor).links_known) return std::nullopt;
-  const LinkTable table(survey.machine, pair);
+  if (!scan.machine.driver(scan.vendor).links_known) return std::nullopt;
+  const LinkTable table(scan.machine, pair);
   const Link* link = table.between(0, 1);
   return link != nullptr ? link->gb_per_s : 0;
 }
 
-DeviceCount device_count(const Given& given) {
-  const Count count = count_usable(take_survey(request_of(given), Purpose::count), false);
-  const Tally& tally = count.tally;
+DeviceCount device_count(const CallOptions& given) {
+  const Count count = count_usable(scan_node(request_of(given), Purpose::count), false);
+  const RuntimeCount& tally = count.tally;
   if (tally.status == Status::broken) throw Error(count.findings.front());
   return {static_cast<int>(tally.count),
           tally.status,
@@ -98,46 +98,45 @@ DeviceCount device_count(const Given& given) {
           count.findings};
 }
 
-int require_gpus(int wanted, int runtime_version, const Given& given) {
+int require_gpus(int wanted, int runtime_version, const CallOptions& given) {
   runtime_version = api_version_of(runtime_version);
   if (runtime_version != 0 && runtime_version < 1000) {
     throw usage_error(fmt::format("{} is not a runtime version.", runtime_version),
                       "Pass CUDART_VERSION, such as 13000, or HIP_VERSION.");
   }
-  Given asking = given;
+  CallOptions asking = given;
   asking.choices.push_back({"--ask", "always"});
-  const Survey survey = take_survey(request_of(asking), Purpose::count);
-  Count count = count_usable(survey, false);
-  require(count, survey, wanted,
-          runtime_version > 0 ? std::optional(runtime_version) : std::nullopt);
+  const Scan scan = scan_node(request_of(asking), Purpose::count);
+  Count count = count_usable(scan, false);
+  require(count, scan, wanted, runtime_version > 0 ? std::optional(runtime_version) : std::nullopt);
 
   const auto error = std::ranges::find(count.findings, Severity::error, &Finding::severity);
   if (error != count.findings.end()) throw Error(*error);
   return static_cast<int>(count.tally.count);
 }
 
-void check_order(const Given& given) {
-  const Survey survey = take_survey(request_of(given), Purpose::diagnosis);
-  if (survey.view().status == Status::broken) throw Error(first_cause(survey));
-  if (const auto mismatch = order_mismatch(survey, survey.vendor)) throw Error(*mismatch);
-  if (survey.view().doubt != Doubt::mixed_models || survey.view().answer) return;
+void check_order(const CallOptions& given) {
+  const Scan scan = scan_node(request_of(given), Purpose::diagnosis);
+  if (scan.view().status == Status::broken) throw Error(first_cause(scan));
+  if (const auto mismatch = order_mismatch(scan, scan.vendor)) throw Error(*mismatch);
+  if (scan.view().uncertainty != Uncertainty::mixed_models || scan.view().answer) return;
   throw Error("prediction-uncertain"_code,
               fmt::format("{}'s order among GPUs of different models is known only by asking it.",
-                          title_of(runtime_of(survey.vendor))),
-              traits_of(survey.vendor).order_fix);
+                          title_of(runtime_of(scan.vendor))),
+              traits_of(scan.vendor).order_fix);
 }
 
-Plan plan(int ranks, const Given& given) {
+Plan plan(int ranks, const CallOptions& given) {
   return plan_node(request_of(given, plan_settings), ranks).second;
 }
 
-Seat take_seat(const Given& given) {
+Seat take_seat(const CallOptions& given) {
   Seating seating = begin_seat(given, false);
   return finish_seat(seating,
-                     peers_from_launcher(seating.survey, seating.self, seating.request.settings));
+                     peers_from_launcher(seating.scan, seating.self, seating.request.settings));
 }
 
-Lease lease(const Given& given, const std::function<bool()>& interrupted) {
+Lease lease(const CallOptions& given, const std::function<bool()>& interrupted) {
   const CommandSettings settings{
       lease_settings.groups, {bind_only_on_request}, lease_settings.ignored};
   const auto job = std::make_shared<JobLease>(
@@ -150,16 +149,16 @@ Lease lease(const Given& given, const std::function<bool()>& interrupted) {
   return {job->take_seat(), job};
 }
 
-std::string record(const Given& given, const std::optional<Numbers>& numbers) {
-  return record_text(observe_caller(request_of(given, record_settings), numbers));
+std::string record(const CallOptions& given, const std::optional<Numbers>& numbers) {
+  return record_text(record_caller(request_of(given, record_settings), numbers));
 }
 
-std::string write_record(const std::string& folder, const Given& given) {
+std::string write_record(const std::string& folder, const CallOptions& given) {
   const Request request = request_of(given, record_settings);
-  return save_record(request.helpers, folder, observe_caller(before_writing(request), {}));
+  return save_record(request.helpers, folder, record_caller(before_writing(request), {}));
 }
 
-Seating begin_seat(const Given& given, bool numbered_later) {
+Seating begin_seat(const CallOptions& given, bool numbered_later) {
   // The simplest C calls return only an ordinal, so C reads serial numbers only on request.
   const bool serials = given.language == Language::cpp || given.language == Language::python;
   const Request request =
@@ -172,7 +171,7 @@ Seating begin_seat(const Given& given, bool numbered_later) {
   if (request.settings.bind != Bind::none)
     self.process.cpus = ProcessBinding::unbound_cpus(Lifetime::permanent);
   Seating seating{request, Purpose::selected_seat, self};
-  if (seating.survey.view().grant.empty()) throw Error(first_cause(seating.survey));
+  if (seating.scan.view().grant.empty()) throw Error(first_cause(seating.scan));
   return seating;
 }
 

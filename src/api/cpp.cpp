@@ -8,7 +8,7 @@
 namespace gpuseat {
 namespace {
 
-class CppOptions : public api::Given {
+class CppOptions : public api::CallOptions {
  public:
   explicit CppOptions(const Options& options) {
     // A field that is no optional counts as unset while it has its default.
@@ -122,7 +122,7 @@ namespace detail {
 
 struct CollectiveSeat::State {
   Seating seating;
-  std::pair<Offer, Peers> own = make_offer(seating.survey, seating.self, seating.request.settings);
+  std::pair<Offer, Peers> own = make_offer(seating.scan, seating.self, seating.request.settings);
 };
 
 std::string CollectiveSeat::offer(const SeatOptions& options) {

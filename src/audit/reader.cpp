@@ -206,7 +206,7 @@ void RecordReader::read_streams(const std::vector<std::size_t>& files) {
   workers.finish();
 }
 
-Intake RecordReader::read(const std::vector<std::string>& operands) {
+AuditInput RecordReader::read(const std::vector<std::string>& operands) {
   sources_ = find_sources(operands, omissions_);
   read_streams(read_single_records());
   progress_("");

@@ -18,7 +18,7 @@ class RecordReader {
   RecordReader(bool keeps, Progress progress) : keeps_(keeps), progress_(std::move(progress)) {}
 
   /// Throws if there is no record at all.
-  Intake read(const std::vector<std::string>& operands);
+  AuditInput read(const std::vector<std::string>& operands);
   /// `source` is as in a JobRank.
   [[nodiscard]] Record load(std::size_t source) const;
 

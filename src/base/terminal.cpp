@@ -88,12 +88,12 @@ std::string findings_text(const Findings& findings, const Terminal& terminal) {
   return text;
 }
 
-std::string finding_lines(const Finding& finding, std::string_view speaker,
+std::string finding_lines(const Finding& finding, std::string_view prefix,
                           const Terminal& terminal) {
-  std::string text = fmt::format("{}: {}: {} [{}]\n", speaker, label_of(finding, terminal),
+  std::string text = fmt::format("{}: {}: {} [{}]\n", prefix, label_of(finding, terminal),
                                  printable(finding.message), printable(finding.code));
   for (const auto line : split(finding.fix, '\n'))
-    text += fmt::format("{}: fix: {}\n", speaker, printable(line));
+    text += fmt::format("{}: fix: {}\n", prefix, printable(line));
   return text;
 }
 

@@ -28,7 +28,7 @@ std::size_t columns_of(std::string_view printable_text);
 /// Each with its evidence and its fix, after a blank line.
 std::string findings_text(const Findings& findings, const Terminal& terminal);
 /// For standard error, where ranks' lines mingle: one line for the cause and one for the fix.
-std::string finding_lines(const Finding& finding, std::string_view speaker,
+std::string finding_lines(const Finding& finding, std::string_view prefix,
                           const Terminal& terminal);
 
 }  // namespace gpuseat

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "discovery/kernel_modules.hpp"
-#include "discovery/surroundings.hpp"
+#include "discovery/system_info.hpp"
 #include "model/names.hpp"
 #include "os/affinity.hpp"
 #include "os/process.hpp"
@@ -19,14 +19,15 @@ std::string ask_about_file(const Request& request, const char* task) {
   if (!child->wait(request.helpers.deadline)) {
     throw Error("bad-machine-file"_code,
                 fmt::format("The machine file {} could not be read within {}.", shell_word(name),
-                            request.helpers.allowance_text()),
+                            request.helpers.timeout_text()),
                 fmt::format("Name a file that is complete, or allow longer with {}.",
                             request.settings.spell("--deadline")));
   }
   if (const Message* error = child->find("error")) {
     if (auto finding = error->value<Finding>()) {
       if (!request.settings.given("--machine"))
-        finding->message += fmt::format(" It is named by {}.", request.settings.blame("--machine"));
+        finding->message +=
+            fmt::format(" It is named by {}.", request.settings.name_as_set("--machine"));
       throw Error(*finding);
     }
   }
@@ -53,7 +54,7 @@ Machine read_gpus(const Request& request) {
   return machine;
 }
 
-std::vector<Vendor> vendors_to_enrich(const Machine& machine, bool details) {
+std::vector<Vendor> vendors_to_query(const Machine& machine, bool details) {
   std::vector<Vendor> wanted;
   std::ranges::copy_if(vendors, std::back_inserter(wanted), [&](Vendor vendor) {
     const Driver& driver = machine.driver(vendor);
@@ -63,7 +64,8 @@ std::vector<Vendor> vendors_to_enrich(const Machine& machine, bool details) {
   return wanted;
 }
 
-void enrich(Machine& machine, const Request& request, const std::vector<Vendor>& wanted) {
+void query_management_libraries(Machine& machine, const Request& request,
+                                const std::vector<Vendor>& wanted) {
   for (std::size_t at = 0; at < wanted.size(); ++at) {
     // A library that hangs must leave time for those of the vendors after it.
     Helpers helpers = request.helpers;
@@ -113,7 +115,7 @@ std::string snapshot_machine_file(const Request& request) {
 
 void add_evidence(Machine& machine, const Request& request) {
   const Files& files = request.files;
-  machine.surroundings = read_surroundings(files, request.environment());
+  machine.system_info = read_system_info(files, request.environment());
   for (Device& gpu : scan_pci_bus(files)) {
     const auto nameless = std::ranges::find_if(machine.gpus, [&](const Device& known) {
       return known.vendor == gpu.vendor && known.pci.empty();
@@ -142,7 +144,7 @@ void add_evidence(Machine& machine, const Request& request) {
     if (std::ranges::count(machine.gpus, vendor, &Device::vendor) == 0) continue;
     if (!driver.loaded ||
         std::ranges::count(machine.gpus, Health::no_driver, &Device::health) > 0) {
-      find_kernel_module(files, traits_of(vendor).kernel_module, machine.surroundings.kernel,
+      find_kernel_module(files, traits_of(vendor).kernel_module, machine.system_info.kernel,
                          driver.evidence.module);
     }
     if (const auto gather = backend_of(vendor).gather_evidence)

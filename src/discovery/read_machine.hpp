@@ -10,9 +10,10 @@ namespace gpuseat {
 Machine read_gpus(const Request& request);
 /// The vendors whose management library must be asked: each that has a driver if `details` are
 /// wanted, and else those whose GPUs can't be counted or named without it.
-std::vector<Vendor> vendors_to_enrich(const Machine& machine, bool details);
+std::vector<Vendor> vendors_to_query(const Machine& machine, bool details);
 /// Adds serials, MIG slices and compute modes.
-void enrich(Machine& machine, const Request& request, const std::vector<Vendor>& wanted);
+void query_management_libraries(Machine& machine, const Request& request,
+                                const std::vector<Vendor>& wanted);
 /// Adds the direct links between one vendor's GPUs, unless they are there. It changes nothing else.
 void add_links(Machine& machine, const Request& request, Vendor vendor);
 /// Adds cores and NUMA nodes, and what is near each GPU.

@@ -10,7 +10,7 @@ RuntimeProbe::RuntimeProbe(Helpers helpers, Vendor vendor)
 
 Answer RuntimeProbe::answer() {
   Answer answer;
-  answer.detail = helpers_.allowance_text();
+  answer.detail = helpers_.timeout_text();
   if (child_->wait(helpers_.deadline)) {
     answer.outcome = child_->finished() ? Answer::Outcome::answered : Answer::Outcome::crashed;
     answer.detail = child_->crash().value_or("");

@@ -142,7 +142,7 @@ void serve_import(const std::string& path, const std::string& framework, const S
   send(imported.set("missing", lacked ? needed : libraries_that_provider_lacks(imported)));
 }
 
-void absorb_import(const Message& imported, Build& build) {
+void receive_import(const Message& imported, Build& build) {
   build.failure = first_words(imported.text("failure"));
   build.shadowing_library = imported.text("shadowing");
   if (build.version.empty()) build.version = imported.text("version");

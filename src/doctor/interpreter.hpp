@@ -13,6 +13,6 @@ void serve_interpreter(const std::string& path, const Send& send);
 void serve_import(const std::string& path, const std::string& framework, const Send& send);
 
 /// Adds what was "imported" to what the files said.
-void absorb_import(const Message& imported, Build& build);
+void receive_import(const Message& imported, Build& build);
 
 }  // namespace gpuseat

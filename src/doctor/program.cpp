@@ -84,7 +84,7 @@ Finding unfinished(const std::string& what, const Subprocess& child, const Reque
   }
   return {"not-checked"_code, Severity::warning,
           fmt::format("{} gave no answer within {}: it hangs, or its file system is slow.", what,
-                      helpers.allowance_text()),
+                      helpers.timeout_text()),
           "Try it alone. If it is only slow, allow longer: " +
               request.settings.spell("--deadline", "120")};
 }
@@ -116,7 +116,7 @@ std::string collect(const std::vector<std::string>& task, const Request& request
 void import_frameworks(const std::string& interpreter, const Request& request, Program& program) {
   Helpers helpers = request.helpers;
   // A framework's first import from a network file system takes tens of seconds.
-  if (request.settings.origin_of("--deadline") == Origin::built_in) helpers.allowance *= 3;
+  if (request.settings.origin_of("--deadline") == Origin::built_in) helpers.timeout *= 3;
   helpers = helpers.restarted();
   std::vector<std::unique_ptr<Subprocess>> children;
   for (const Build& build : program.builds)
@@ -125,7 +125,7 @@ void import_frameworks(const std::string& interpreter, const Request& request, P
     Build& build = program.builds[at];
     children[at]->wait(helpers.deadline);
     if (const Message* imported = children[at]->find("imported")) {
-      absorb_import(*imported, build);
+      receive_import(*imported, build);
     } else {
       program.findings.push_back(
           unfinished("The import of " + build.title(), *children[at], request, helpers));

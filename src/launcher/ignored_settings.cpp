@@ -15,7 +15,7 @@ Findings warn_of_ignored(const Names& flags, const Settings& settings, const cha
       flags, [&](auto flag) { return settings.origin_of(flag) == Origin::site; });
   return {{"option-ignored"_code, sites ? Severity::note : Severity::warning,
            fmt::format("{} {} no effect: {}.",
-                       join(flags, ", ", [&](auto flag) { return settings.blame(flag); }),
+                       join(flags, ", ", [&](auto flag) { return settings.name_as_set(flag); }),
                        flags.size() == 1 ? "has" : "have", why),
            fix}};
 }

@@ -27,7 +27,7 @@ bool is_distributed(const Environment& environment) {
   return environment.get("LOCAL_RANK") != "-1";
 }
 
-const Launcher no_launcher_row{.name = "none", .allotment = allotment_by_hand};
+const Launcher no_launcher_row{.name = "none", .allocation = allocation_by_hand};
 
 const std::vector<Launcher> launcher_table{
     {.name = "torchrun",
@@ -83,7 +83,7 @@ const std::vector<Launcher> launcher_table{
                        "--bind-to-core", "--bind-to-socket", "--cpus-per-proc", "--cpus-per-rank",
                        "--bindto"},
      .programs_variable = "OMPI_NUM_APP_CTX",
-     .allotment = allotment_by_open_mpi},
+     .allocation = allocation_by_open_mpi},
     {.name = "mvapich2",
      .identified_by = {"MV2_COMM_WORLD_LOCAL_RANK"},
      .rank = {"MV2_COMM_WORLD_RANK"},
@@ -108,7 +108,7 @@ const std::vector<Launcher> launcher_table{
      .binding_variables = {"HYDRA_USER_PROVIDED_BINDING", "HYDRA_BINDING", "I_MPI_PIN_DOMAIN",
                            "I_MPI_PIN_PROCESSOR_LIST", "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST",
                            "I_MPI_PIN_CELL", "I_MPI_PIN_ORDER"},
-     .allotment = allotment_by_hydra},
+     .allocation = allocation_by_hydra},
     {.name = "mvapich",
      .identified_by = {"MVP_COMM_WORLD_LOCAL_RANK"},
      .rank = {"PMI_RANK", "MVP_COMM_WORLD_RANK"},
@@ -124,7 +124,7 @@ const std::vector<Launcher> launcher_table{
      .local_rank = {"JSM_NAMESPACE_LOCAL_RANK"},
      .local_size = {"JSM_NAMESPACE_LOCAL_SIZE"},
      .job = {"LSB_JOBID", "PMIX_NAMESPACE"},
-     .allotment = allotment_by_resource_set},
+     .allocation = allocation_by_resource_set},
     {.name = "flux",
      .identified_by = {"FLUX_TASK_LOCAL_ID"},
      .rank = {"FLUX_TASK_RANK"},
@@ -133,7 +133,7 @@ const std::vector<Launcher> launcher_table{
      .job = {"FLUX_JOB_ID"},
      .daemons = {"flux-shell"},
      .count_local_ranks = flux_local_size,
-     .allotment = allotment_by_resource_set},
+     .allocation = allocation_by_resource_set},
     {.name = "pals",
      .identified_by = {"PALS_RANKID"},
      .rank = {"PALS_RANKID"},
@@ -159,7 +159,7 @@ const std::vector<Launcher> launcher_table{
      .is_parent = slurm::is_parent,
      .count_local_ranks = slurm::local_size,
      .job_gpus = slurm::granted_numbers,
-     .allotment = slurm::allotment},
+     .allocation = slurm::allocation},
     // Tools that set PyTorch's variables without saying how many ranks the node has.
     {.name = "generic",
      .identified_by = {"LOCAL_RANK"},

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "launcher/allotment.hpp"
+#include "launcher/allocation.hpp"
 
 namespace gpuseat {
 
@@ -46,7 +46,7 @@ struct Launcher {
   std::optional<int> (*count_local_ranks)(const Environment&) = nullptr;
   /// The node-wide numbers of the job's GPUs, where its variables tell them.
   std::vector<std::size_t> (*job_gpus)(const Environment&, std::size_t node_gpus) = nullptr;
-  Allotment (*allotment)(const Launch&) = allotment_by_daemon;
+  Allocation (*allocation)(const Launch&) = allocation_by_daemon;
 };
 
 /// Innermost first, for where several have left their variables.

@@ -22,10 +22,10 @@ bool owns_inherited_seat(const Environment& environment, const Identity& self) {
           seat == seat_name(self.rank.local_rank, std::nullopt));
 }
 
-std::vector<Device> outer_seat(const Survey& survey) {
-  const auto ids = split(survey.environment.get("GPUSEAT_IDS"), ',');
+std::vector<Device> outer_seat(const Scan& scan) {
+  const auto ids = split(scan.environment.get("GPUSEAT_IDS"), ',');
   if (ids.empty()) return {};
-  const auto grant = survey.granted_gpus();
+  const auto grant = scan.granted_gpus();
   std::vector<Device> gpus;
   for (const auto id : ids) {
     const auto found = std::ranges::find(grant, id, &Device::id);

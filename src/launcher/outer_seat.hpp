@@ -11,7 +11,7 @@ std::string owner_of(const Environment& environment, const Identity& self);
 /// Whether an outer `gpuseat run` seated this very rank.
 bool owns_inherited_seat(const Environment& environment, const Identity& self);
 /// The granted GPUs that GPUSEAT_IDS names, in its order; none if some are no longer granted.
-std::vector<Device> outer_seat(const Survey& survey);
+std::vector<Device> outer_seat(const Scan& scan);
 
 /// "1/4", or "1/?".
 std::string seat_name(int local_rank, std::optional<int> local_size);

@@ -57,23 +57,23 @@ GpuLists one_each(const GpuLists& lists) {
   return kept;
 }
 
-GpuLists dealt_out(const GpuLists& lists) {
-  GpuLists dealt = one_each(lists);
+GpuLists distribute_gpus(const GpuLists& lists) {
+  GpuLists assigned = one_each(lists);
   std::map<std::size_t, int> load;
-  for (const auto& list : dealt) ++load[list.front()];
+  for (const auto& list : assigned) ++load[list.front()];
   for (bool grew = true; grew;) {
     grew = false;
     for (std::size_t rank = 0; rank < lists.size(); ++rank) {
       const auto idle =
           std::ranges::find_if(lists[rank], [&](std::size_t gpu) { return load[gpu] == 0; });
-      if (idle == lists[rank].end() || load[dealt[rank].front()] > 1) continue;
-      dealt[rank].push_back(*idle);
+      if (idle == lists[rank].end() || load[assigned[rank].front()] > 1) continue;
+      assigned[rank].push_back(*idle);
       load[*idle] = 1;
       grew = true;
     }
   }
-  for (auto& list : dealt) std::ranges::sort(list);
-  return dealt;
+  for (auto& list : assigned) std::ranges::sort(list);
+  return assigned;
 }
 
 }  // namespace gpuseat

@@ -13,6 +13,6 @@ bool overlap_in_part(const GpuLists& lists);
 /// Leaves each rank one of its GPUs, with as few ranks as can be on the fullest.
 GpuLists one_each(const GpuLists& lists);
 /// The same, and then each idle GPU goes to a rank that lists it and shares none.
-GpuLists dealt_out(const GpuLists& lists);
+GpuLists distribute_gpus(const GpuLists& lists);
 
 }  // namespace gpuseat

@@ -6,7 +6,7 @@
 
 #include "launcher/rank.hpp"
 #include "model/fields.hpp"
-#include "model/survey.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
 
@@ -58,7 +58,7 @@ struct PeerCpus {
 
 /// PeerAdvice is used only to word the fixes of findings. It never affects a seat.
 struct PeerAdvice {
-  Remedies remedies{};
+  LaunchFixes launch_fixes{};
 
   /// `pool_on_rebind` holds the CPUs that --rebind would divide, or none if it would do nothing.
   CpuSet pool_on_rebind{};
@@ -94,14 +94,14 @@ struct Peers {
 };
 
 /// For `plan`: that many ranks which all have the survey's grant. Throws if there can't be so many.
-Peers planned_peers(const Survey& survey, int ranks, const CpuSet& pool);
+Peers planned_peers(const Scan& scan, int ranks, const CpuSet& pool);
 
 /// For ranks that don't talk. Where they might disagree about a seat, this rank does less, and says
 /// so.
-Peers peers_from_launcher(const Survey& survey, const Identity& self, const Settings& settings);
+Peers peers_from_launcher(const Scan& scan, const Identity& self, const Settings& settings);
 
 /// Also gives the peers that peers_from_offers() will complete.
-std::pair<Offer, Peers> make_offer(const Survey& survey, const Identity& self,
+std::pair<Offer, Peers> make_offer(const Scan& scan, const Identity& self,
                                    const Settings& settings);
 /// Compares the ranks' GPUs by identity. `offers[own]` is as make_offer() gave it.
 Peers peers_from_offers(Peers peers, const std::vector<Offer>& offers, std::size_t own);

@@ -64,7 +64,7 @@ std::optional<OtherPrograms> other_programs(const Launch& launch) {
   const auto contexts = contexts_of(line);
   if (contexts.size() == 1) {
     const bool several =
-        parse_number(launch.survey.environment.get(launch.rank.launcher->programs_variable)) > 1;
+        parse_number(launch.scan.environment.get(launch.rank.launcher->programs_variable)) > 1;
     return several ? std::optional(OtherPrograms()) : std::nullopt;
   }
   if (std::ranges::all_of(contexts, &Context::wrapped)) return std::nullopt;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "launcher/allotment.hpp"
+#include "launcher/allocation.hpp"
 
 namespace gpuseat {
 

@@ -117,8 +117,8 @@ void validate(const Rank& rank, const Settings& settings, LocalNumbers given) {
                 fmt::format("Local rank {} is not one of {} ranks, which count from 0 to {}.",
                             rank.local_rank, size, size - 1),
                 given.rank && given.size
-                    ? fmt::format("Correct {} or {}.", settings.blame("--local-rank"),
-                                  settings.blame("--local-size"))
+                    ? fmt::format("Correct {} or {}.", settings.name_as_set("--local-rank"),
+                                  settings.name_as_set("--local-size"))
                     : override_fix(settings));
   }
 }

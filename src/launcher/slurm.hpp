@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/allotment.hpp"
+#include "launcher/allocation.hpp"
 
 namespace gpuseat::slurm {
 
@@ -34,6 +34,6 @@ std::vector<CpuSet> cpu_masks(const Environment& environment, int local_size);
 bool is_cpu_bound(const Environment& environment);
 bool has_user_binding(const Environment& environment);
 
-Allotment allotment(const Launch& launch);
+Allocation allocation(const Launch& launch);
 
 }  // namespace gpuseat::slurm

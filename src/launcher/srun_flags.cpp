@@ -6,8 +6,8 @@
 
 namespace gpuseat {
 
-std::string srun_flags(const Survey& survey, const Plan& plan, Bind bind) {
-  const auto& gpus = survey.view().gpus;
+std::string srun_flags(const Scan& scan, const Plan& plan, Bind bind) {
+  const auto& gpus = scan.view().gpus;
   const auto gpu_mask = [&](const Seat& seat) {
     CpuSet numbers;
     for (const Gpu& gpu : seat.gpus) {
@@ -22,7 +22,7 @@ std::string srun_flags(const Survey& survey, const Plan& plan, Bind bind) {
     return mask_text(numbers);
   };
   // Slurm cuts a user's masks down to the step's CPUs, so the step asks for the whole pool.
-  const int cores = std::max(1, count_cores(survey.machine, plan.pool));
+  const int cores = std::max(1, count_cores(scan.machine, plan.pool));
   const int each =
       std::max(1, cores / static_cast<int>(plan.seats.size()) * (plan.pool.size() / cores));
   std::string flags = fmt::format(

@@ -3,11 +3,11 @@
 
 #include <gpuseat/seat.hpp>
 
-#include "model/survey.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
 
 /// One line. Throws if srun has no way to say what the plan does.
-std::string srun_flags(const Survey& survey, const Plan& plan, Bind bind);
+std::string srun_flags(const Scan& scan, const Plan& plan, Bind bind);
 
 }  // namespace gpuseat

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "base/terminal.hpp"
-#include "lease/turn.hpp"
+#include "lease/queue.hpp"
 #include "os/process.hpp"
 
 namespace gpuseat {
@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Until the next call, or the deadline.
-void serve_until(Desk& claims, const std::string& answer, Deadline deadline) {
+void serve_until(SocketServer& claims, const std::string& answer, Deadline deadline) {
   std::vector<pollfd> watched;
   claims.add_to(watched);
   wait_for_input(watched, deadline);
@@ -36,70 +36,71 @@ void warn_of_limit(const std::string& message, const char* fix) {
 }
 
 /// Returns once the job has left, or its time is up and it has been ended.
-void hold(const LeaseOrder& order, Owner& owner, Desk& claims, const std::string& answer) {
+void hold(const LeaseRequest& wanted, JobProcess& job, SocketServer& claims,
+          const std::string& answer) {
   const auto lasts_until = [&](Deadline deadline) {
-    return owner.attend(claims, answer, {}, deadline);
+    return job.serve_until_input(claims, answer, {}, deadline);
   };
-  if (order.time_limit_ms) {
-    const std::chrono::milliseconds limit(*order.time_limit_ms);
+  if (wanted.time_limit_ms) {
+    const std::chrono::milliseconds limit(*wanted.time_limit_ms);
     const auto notice = std::min<std::chrono::milliseconds>(limit / 5, 5min);
     const Deadline end = Clock::now() + limit;
     if (!lasts_until(end - notice)) return;
     warn_of_limit(fmt::format("This lease's time is up in {}, and {} will then be ended.",
-                              span_text(notice + 999ms), escaped(order.ticket.program)),
+                              span_text(notice + 999ms), escaped(wanted.info.program)),
                   "");
     if (!lasts_until(end)) return;
     warn_of_limit("This lease's time is up.", "Give a longer --time.");
     // An interactive shell heeds no SIGTERM, and a worker may outlive its parent.
     for (const int number : {SIGTERM, SIGHUP, SIGKILL}) {
-      owner.signal(number);
-      owner.signal(SIGCONT);
-      for (const Deadline next = Clock::now() + 5s; owner.has_family() && Clock::now() < next;)
+      job.signal(number);
+      job.signal(SIGCONT);
+      for (const Deadline next = Clock::now() + 5s; job.has_processes() && Clock::now() < next;)
         serve_until(claims, answer, Clock::now() + 20ms);
     }
   }
   lasts_until(Deadline::max());
 }
 
-void serve_order(Owner& owner) {
-  const auto order = from_text<LeaseOrder>(owner.control().receive(Deadline::max()).value_or(""));
-  if (!order) return;
-  if (!order->time_limit_ms) silence(STDERR_FILENO);
-  const auto outer = order->within.empty() ? std::nullopt : Channel::call(order->within);
-  Desk claims;
-  const auto gpus = wait_for_turn(*order, owner, claims);
+void serve_request(JobProcess& job) {
+  const auto wanted = from_text<LeaseRequest>(job.control().receive(Deadline::max()).value_or(""));
+  if (!wanted) return;
+  if (!wanted->time_limit_ms) silence(STDERR_FILENO);
+  const auto outer = wanted->within.empty() ? std::nullopt : Connection::connect(wanted->within);
+  SocketServer claims;
+  const auto gpus = wait_for_gpus(*wanted, job, claims);
   if (gpus.empty()) return;
-  const std::string name = lease_name(order->board, order->place);
+  const std::string name = lease_name(wanted->registry, wanted->place);
   claims.open(name);
-  owner.control().send("granted " + join(gpus, " ", [](const Device& gpu) { return gpu.id; }),
-                       true);
+  job.control().send("granted " + join(gpus, " ", [](const Device& gpu) { return gpu.id; }), true);
 
-  Ticket ticket = order->ticket;
-  ticket.among.clear();
+  LeaseInfo info = wanted->info;
+  info.among.clear();
   for (const Device& gpu : gpus)
-    std::ranges::copy(lease_units(gpu), std::back_inserter(ticket.among));
-  ticket.choosing = false;
-  ticket.since = time_now();
-  if (order->time_limit_ms) ticket.until = time_now() + *order->time_limit_ms;
-  const std::string answer = to_text(ticket);
-  hold(*order, owner, claims, answer);
+    std::ranges::copy(lease_units(gpu), std::back_inserter(info.among));
+  info.choosing = false;
+  info.since = time_now();
+  if (wanted->time_limit_ms) info.until = time_now() + *wanted->time_limit_ms;
+  const std::string answer = to_text(info);
+  hold(*wanted, job, claims, answer);
   // The leases within this one rely on it.
   silence(STDERR_FILENO);
   claims.serve(answer);
-  while (claims.has_caller_of(name)) serve_until(claims, answer, Deadline::max());
+  while (claims.has_client_of(name)) serve_until(claims, answer, Deadline::max());
 }
 
 }  // namespace
 
-void keep_lease(int owner) {
+void keep_lease(int job_pid) {
   detach("gpuseat-lease");
-  Owner job(owner, Channel(Descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1))));
+  JobProcess process(
+      job_pid, Connection(Descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1))));
   silence(STDIN_FILENO);
   silence(STDOUT_FILENO);
   try {
-    serve_order(job);
+    serve_request(process);
   } catch (const Error& error) {
-    job.control().send("failed " + to_text(error.finding()), true);
+    process.control().send("failed " + to_text(error.finding()), true);
   }
   ::_exit(0);
 }

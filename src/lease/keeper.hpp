@@ -4,9 +4,9 @@
 
 namespace gpuseat {
 
-/// In a helper whose standard input leads to the job `owner`. That sends its LeaseOrder, and hears
-/// "waiting", and then "granted" with the GPUs' ids or "failed" with a Finding. Any further line
-/// ends the lease.
-[[noreturn]] void keep_lease(int owner);
+/// In a helper whose standard input leads to the job `owner`. That sends its LeaseRequest, and
+/// hears "waiting", and then "granted" with the GPUs' ids or "failed" with a Finding. Any further
+/// line ends the lease.
+[[noreturn]] void keep_lease(int job_pid);
 
 }  // namespace gpuseat

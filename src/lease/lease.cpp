@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "discovery/read_machine.hpp"
-#include "lease/board.hpp"
+#include "lease/registry.hpp"
 #include "lease/rules/leasing.hpp"
 #include "lease/usage.hpp"
 #include "os/process.hpp"
@@ -16,64 +16,64 @@ JobLease::JobLease(Request request, Purpose purpose, const std::string& program)
     : place_(fmt::format("{:020}.{}", began_.time_since_epoch().count(), ::getpid())),
       seating_{std::move(request), purpose} {
   const Settings& settings = request_.settings;
-  add_details(survey_, request_);
-  add_conditions(survey_, request_);
-  if (purpose == Purpose::selected_seat) limit_grant_to_visible(survey_.view(survey_.vendor));
+  add_details(scan_, request_);
+  add_health(scan_, request_);
+  if (purpose == Purpose::selected_seat) limit_grant_to_visible(scan_.view(scan_.vendor));
   const bool shared_outer = join_outer_lease();
-  order_.gpus = leasable_gpus(survey_, settings);
+  wanted_.gpus = leasable_gpus(scan_, settings);
   // Each helper has the whole time, since a queue of jobs may start them all at once.
   request_.helpers = request_.helpers.restarted();
-  if (std::ssize(order_.gpus) > std::max(2, settings.gpus))
-    add_links(survey_.machine, request_, survey_.vendor);
-  Driver& driver = survey_.machine.driver(survey_.vendor);
+  if (std::ssize(wanted_.gpus) > std::max(2, settings.gpus))
+    add_links(scan_.machine, request_, scan_.vendor);
+  Driver& driver = scan_.machine.driver(scan_.vendor);
   driver.links_asked = true;
   // Within a share of a card, the driver's list is mostly of the neighbours.
-  order_.asks_driver = !shared_outer && driver.management != Management::absent &&
-                       backend_of(survey_.vendor).list_users != nullptr;
-  order_.machine = survey_.machine;
-  order_.deadline_ms = settings.deadline.count();
-  if (settings.time) order_.time_limit_ms = settings.time->count();
+  wanted_.asks_driver = !shared_outer && driver.management != Management::absent &&
+                        backend_of(scan_.vendor).list_users != nullptr;
+  wanted_.machine = scan_.machine;
+  wanted_.deadline_ms = settings.deadline.count();
+  if (settings.time) wanted_.time_limit_ms = settings.time->count();
 
-  Ticket& ticket = order_.ticket = {::getpid(), "", program, settings.note, time_now()};
-  ticket.gpu_count = settings.gpus;
-  ticket.choosing = true;
-  if (std::ranges::all_of(order_.gpus,
+  LeaseInfo& info = wanted_.info = {::getpid(), "", program, settings.note, time_now()};
+  info.gpu_count = settings.gpus;
+  info.choosing = true;
+  if (std::ranges::all_of(wanted_.gpus,
                           [](const Device& gpu) { return gpu.memory_bytes.has_value(); }))
-    ticket.memory_bytes = settings.memory;
-  for (const Device& gpu : order_.gpus)
-    std::ranges::copy(lease_units(gpu), std::back_inserter(ticket.among));
+    info.memory_bytes = settings.memory;
+  for (const Device& gpu : wanted_.gpus)
+    std::ranges::copy(lease_units(gpu), std::back_inserter(info.among));
 
   std::array ends{-1, -1};
   ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  keeper_ = Channel(Descriptor(ends[0]));
+  keeper_ = Connection(Descriptor(ends[0]));
   start_detached(request_.helpers, "lease", Descriptor(ends[1]).get());
-  keeper_.send(to_text(order_), true);
+  keeper_.send(to_text(wanted_), true);
 }
 
 bool JobLease::join_outer_lease() {
   const std::string name(request_.environment().get("GPUSEAT_SEAT_LEASE"));
-  auto outer = name.starts_with("gpuseat/") ? Channel::call(name) : std::nullopt;
+  auto outer = name.starts_with("gpuseat/") ? Connection::connect(name) : std::nullopt;
   if (!outer) return false;
-  const Ticket ticket = ticket_in(outer->receive(request_.helpers.restarted().deadline));
-  View& view = survey_.view(survey_.vendor);
+  const LeaseInfo info = parse_lease_info(outer->receive(request_.helpers.restarted().deadline));
+  View& view = scan_.view(scan_.vendor);
   auto within = view.grant;
   std::erase_if(within, [&](std::size_t row) {
-    return std::ranges::count(ticket.among, lease_units(view.gpus[row]).front()) == 0;
+    return std::ranges::count(info.among, lease_units(view.gpus[row]).front()) == 0;
   });
   // A mask that names only other GPUs asks for those, like anybody else.
   if (within.empty()) return false;
   view.grant = within;
   for (Device& gpu : view.gpus) {
-    if (ticket.memory_bytes) gpu.memory_bytes = ticket.memory_bytes;
+    if (info.memory_bytes) gpu.memory_bytes = info.memory_bytes;
   }
-  order_.within = name;
-  order_.board = board_within(name);
+  wanted_.within = name;
+  wanted_.registry = private_socket_prefix(name);
   outer_ = std::move(*outer);
-  return ticket.memory_bytes.has_value();
+  return info.memory_bytes.has_value();
 }
 
 JobLease::~JobLease() {
-  if (order_.ticket.pid != ::getpid()) return;
+  if (wanted_.info.pid != ::getpid()) return;
   keeper_.send("release");
   // Its end shows that the GPUs are free. One that is busy with the driver holds none yet.
   const Deadline deadline = Clock::now() + std::chrono::milliseconds(leased_.empty() ? 100 : 2000);
@@ -89,9 +89,9 @@ bool JobLease::wait(Clock::duration slice) {
                            : Deadline::max();
   const std::string line = keeper_.receive(std::min(end, Clock::now() + slice)).value_or("");
   const auto words = split(line, ' ');
-  if (!line.empty()) outer_ = Channel();
+  if (!line.empty()) outer_ = Connection();
   if (line.starts_with("granted ")) {
-    std::ranges::copy_if(order_.gpus, std::back_inserter(leased_),
+    std::ranges::copy_if(wanted_.gpus, std::back_inserter(leased_),
                          [&](const Device& gpu) { return std::ranges::count(words, gpu.id) > 0; });
     return true;
   }
@@ -104,55 +104,57 @@ bool JobLease::wait(Clock::duration slice) {
                 "Ask again. If it was not killed, check the limit on processes (ulimit -u).");
   queued_ = queued_ || line == "waiting";
   if (!settings.wait || Clock::now() < (queued_ ? began_ + *settings.wait : end)) return false;
-  throw Error("wait-over"_code,
-              fmt::format("The wait of {} is over. {}", seconds_text(*settings.wait), situation()),
-              fmt::format("Allow longer with {}, or ask for less. gpuseat who shows more.",
-                          settings.blame("--wait")));
+  throw Error(
+      "wait-over"_code,
+      fmt::format("The wait of {} is over. {}", seconds_text(*settings.wait), queue_status()),
+      fmt::format("Allow longer with {}, or ask for less. gpuseat who shows more.",
+                  settings.name_as_set("--wait")));
 }
 
-std::string JobLease::situation() const {
-  const auto queue = socket_names(queue_prefix(order_.board));
+std::string JobLease::queue_status() const {
+  const auto queue = socket_names(queue_prefix(wanted_.registry));
   const auto ahead =
-      std::ranges::lower_bound(queue, queue_prefix(order_.board) + order_.place) - queue.begin();
-  auto uses = read_leases(order_.board, order_.gpus);
+      std::ranges::lower_bound(queue, queue_prefix(wanted_.registry) + wanted_.place) -
+      queue.begin();
+  auto uses = read_leases(wanted_.registry, wanted_.gpus);
   // Only a job at the head asks the driver, which is slow.
-  if (order_.asks_driver && ahead == 0) {
-    const GpuUsers users = ask_for_users(request_.files, request_.helpers.restarted(), order_.gpus);
+  if (wanted_.asks_driver && ahead == 0) {
+    const GpuUsers users = query_users(request_.files, request_.helpers.restarted(), wanted_.gpus);
     for (GpuUse& use : uses) add_processes(use, users);
   }
   std::vector<std::string> holders;
   for (const GpuUse& use : uses) {
     for (const GpuUser& user : use.users) {
       const std::string name =
-          user_text({{.user = user.ticket.user, .program = user.ticket.program}, user.leased});
+          user_text({{.user = user.info.user, .program = user.info.program}, user.leased});
       if (std::ranges::count(holders, name) == 0) holders.push_back(name);
     }
   }
   return fmt::format("Number {} in the queue for {}{}{}.", ahead + 1,
-                     counted(static_cast<std::size_t>(order_.ticket.gpu_count), "GPU"),
+                     counted(static_cast<std::size_t>(wanted_.info.gpu_count), "GPU"),
                      holders.empty() ? "" : "; in use by ", join(holders, ", "));
 }
 
 Seat JobLease::take_seat() {
   const Settings& settings = request_.settings;
   Peers peers = peers_of_lease(
-      survey_, leased_, ProcessBinding::unbound_cpus(Lifetime::temporary) & survey_.machine.cpus,
+      scan_, leased_, ProcessBinding::unbound_cpus(Lifetime::temporary) & scan_.machine.cpus,
       settings);
-  peers.exports["GPUSEAT_SEAT_LEASE"] = lease_name(order_.board, order_.place);
+  peers.exports["GPUSEAT_SEAT_LEASE"] = lease_name(wanted_.registry, wanted_.place);
   Seat seat = seating_.take(peers, binding_).plan.seats.front();
   Findings& findings = seat.findings;
   // Drop the placement findings: their fixes name launcher flags, which a lease does not have.
   std::erase_if(findings,
-                [](const Finding& each) { return code_named(each.code).about == About::plan; });
-  const Management management = survey_.machine.driver(survey_.vendor).management;
-  if ((!order_.asks_driver && order_.within.empty()) || management == Management::failed ||
+                [](const Finding& each) { return code_named(each.code).scope == Scope::plan; });
+  const Management management = scan_.machine.driver(scan_.vendor).management;
+  if ((!wanted_.asks_driver && wanted_.within.empty()) || management == Management::failed ||
       management == Management::mismatch)
-    findings.push_back(on_leases_alone(survey_.vendor));
-  if (settings.memory && !order_.ticket.memory_bytes) {
+    findings.push_back(processes_not_listed(scan_.vendor));
+  if (settings.memory && !wanted_.info.memory_bytes) {
     findings.push_back({"option-ignored"_code, Severity::warning,
                         fmt::format("{} has no effect: the size of the GPUs' memory is unknown, so "
                                     "the lease has the whole of each.",
-                                    settings.blame("--memory"))});
+                                    settings.name_as_set("--memory"))});
   }
   return seat;
 }

@@ -25,7 +25,7 @@ class JobLease : NonCopyable {
   /// are busy. Throws if the whole wait is over.
   bool wait(Clock::duration slice);
   /// The job's place in the queue, and who has the GPUs.
-  [[nodiscard]] std::string situation() const;
+  [[nodiscard]] std::string queue_status() const;
   [[nodiscard]] bool is_queued() const { return queued_; }
 
   /// Takes the seat on the leased GPUs, after wait() has returned true. The process stays bound
@@ -42,11 +42,11 @@ class JobLease : NonCopyable {
   std::string place_;
   Seating seating_;
   Request& request_ = seating_.request;
-  Survey& survey_ = seating_.survey;
-  LeaseOrder order_{board_of_machine(request_.files), place_};
+  Scan& scan_ = seating_.scan;
+  LeaseRequest wanted_{machine_socket_prefix(request_.files), place_};
   ProcessBinding binding_{Lifetime::temporary};
-  Channel keeper_;
-  Channel outer_;  // keeps the outer lease until the keeper does
+  Connection keeper_;
+  Connection outer_;  // keeps the outer lease until the keeper does
   bool queued_ = false;
   std::vector<Device> leased_;
 };

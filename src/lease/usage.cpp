@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "discovery/rules/diagnosis.hpp"
-#include "lease/board.hpp"
+#include "lease/registry.hpp"
 #include "os/process.hpp"
 
 namespace gpuseat {
@@ -23,16 +23,15 @@ bool is_service(int pid) {
 GpuUser outsider(int pid) {
   GpuUser user{{.pid = pid, .user = user_of(pid)}};
   if (const auto process = read_process(pid)) {
-    user.ticket.program = process->name;
-    user.ticket.since = time_of_start(*process);
+    user.info.program = process->name;
+    user.info.since = time_of_start(*process);
   }
   return user;
 }
 
 }  // namespace
 
-GpuUsers ask_for_users(const Files& files, const Helpers& helpers,
-                       const std::vector<Device>& gpus) {
+GpuUsers query_users(const Files& files, const Helpers& helpers, const std::vector<Device>& gpus) {
   const auto list_users = backend_of(gpus.front().vendor).list_users;
   GpuUsers users;
   if (list_users == nullptr) {
@@ -59,14 +58,14 @@ void add_processes(GpuUse& use, const GpuUsers& users) {
     if (context.gpu_id != id) continue;
     auto lineage = read_ancestors(context.pid);
     lineage.insert(lineage.begin(), {context.pid, ""});
-    const auto owner = std::ranges::find_first_of(
-        lineage, use.users, [](const Ancestor& each, const GpuUser& user) {
-          return user.leased && user.ticket.pid == each.pid;
-        });
+    const auto owner = std::ranges::find_first_of(lineage, use.users,
+                                                  [](const Ancestor& each, const GpuUser& user) {
+                                                    return user.leased && user.info.pid == each.pid;
+                                                  });
     GpuUser& user =
         owner != lineage.end()
             ? *std::ranges::find_if(
-                  use.users, [&](const GpuUser& each) { return each.ticket.pid == owner->pid; })
+                  use.users, [&](const GpuUser& each) { return each.info.pid == owner->pid; })
             : use.users.emplace_back(outsider(context.pid));
     user.used_bytes = user.used_bytes.value_or(0) + context.memory_bytes;
     listed += context.memory_bytes;
@@ -82,19 +81,19 @@ void add_processes(GpuUse& use, const GpuUsers& users) {
   }
 }
 
-std::vector<GpuUse> read_leases(const std::string& board, const std::vector<Device>& gpus) {
-  const auto names = socket_names(board + "/gpu/");
+std::vector<GpuUse> read_leases(const std::string& registry, const std::vector<Device>& gpus) {
+  const auto names = socket_names(registry + "/gpu/");
   std::vector<GpuUse> uses;
   for (const Device& gpu : gpus) {
     GpuUse& use = uses.emplace_back(GpuUse{gpu});
-    std::vector<Channel> calls;
-    for (const Ticket& ticket : leases_on(gpu, board, names, calls, true))
-      use.users.push_back({ticket, true});
+    std::vector<Connection> connections;
+    for (const LeaseInfo& info : leases_on(gpu, registry, names, connections, true))
+      use.users.push_back({info, true});
   }
   return uses;
 }
 
-Finding on_leases_alone(Vendor vendor) {
+Finding processes_not_listed(Vendor vendor) {
   const VendorTraits& traits = traits_of(vendor);
   return {"leases-alone"_code, Severity::note,
           fmt::format("{} does not list the GPUs' processes here, so only leases count, and a "
@@ -105,20 +104,20 @@ Finding on_leases_alone(Vendor vendor) {
               : ""};
 }
 
-NodeUsage read_usage(const Survey& survey, const Request& request) {
+NodeUsage read_usage(const Scan& scan, const Request& request) {
   NodeUsage usage;
-  for (const View& view : survey.views) {
+  for (const View& view : scan.views) {
     if (view.gpus.empty() ||
-        (view.vendor != survey.vendor &&
-         (survey.vendor_given || std::ranges::all_of(view.gpus, &Device::integrated))))
+        (view.vendor != scan.vendor &&
+         (scan.vendor_given || std::ranges::all_of(view.gpus, &Device::integrated))))
       continue;
-    const GpuUsers users = ask_for_users(request.files, request.helpers, view.gpus);
+    const GpuUsers users = query_users(request.files, request.helpers, view.gpus);
     if (users.unseen.size() == view.gpus.size())
-      usage.findings.push_back(on_leases_alone(view.vendor));
-    for (GpuUse& use : read_leases(board_of_machine(request.files), view.gpus))
+      usage.findings.push_back(processes_not_listed(view.vendor));
+    for (GpuUse& use : read_leases(machine_socket_prefix(request.files), view.gpus))
       add_processes(usage.gpus.emplace_back(std::move(use)), users);
   }
-  if (usage.gpus.empty()) usage.findings.push_back(first_cause(survey));
+  if (usage.gpus.empty()) usage.findings.push_back(first_cause(scan));
   return usage;
 }
 

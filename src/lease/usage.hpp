@@ -8,13 +8,13 @@
 namespace gpuseat {
 
 /// What the driver says of these GPUs, all of one vendor, less display servers and MPS's own.
-GpuUsers ask_for_users(const Files& files, const Helpers& helpers, const std::vector<Device>& gpus);
+GpuUsers query_users(const Files& files, const Helpers& helpers, const std::vector<Device>& gpus);
 
 /// Counts each process for the lease that it descends from, or else as a user of its own.
 void add_processes(GpuUse& use, const GpuUsers& users);
 
 /// Only the leases.
-std::vector<GpuUse> read_leases(const std::string& board, const std::vector<Device>& gpus);
+std::vector<GpuUse> read_leases(const std::string& registry, const std::vector<Device>& gpus);
 
 struct NodeUsage {
   std::vector<GpuUse> gpus;
@@ -22,9 +22,9 @@ struct NodeUsage {
 };
 
 /// Of the survey's GPUs, hidden ones too.
-NodeUsage read_usage(const Survey& survey, const Request& request);
+NodeUsage read_usage(const Scan& scan, const Request& request);
 
 /// For a vendor whose processes can't be listed.
-Finding on_leases_alone(Vendor vendor);
+Finding processes_not_listed(Vendor vendor);
 
 }  // namespace gpuseat

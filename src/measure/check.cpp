@@ -8,7 +8,7 @@
 
 #include "audit/rules/audit.hpp"
 #include "discovery/rules/diagnosis.hpp"
-#include "lease/board.hpp"
+#include "lease/registry.hpp"
 #include "lease/rules/leasing.hpp"
 #include "lease/usage.hpp"
 #include "measure/copies.hpp"
@@ -53,12 +53,13 @@ void forget_helper(GpuUsers& users, const CardCheck& card) {
 
 class NodeCheck {
  public:
-  NodeCheck(const CheckJob& job, const Survey& survey, const Request& request)
+  NodeCheck(const CheckJob& job, const Scan& scan, const Request& request)
       : job_(job),
-        survey_(survey),
+        scan_(scan),
         request_(request),
-        prefix_(fmt::format("{}/check/",
-                            board_within(board_of_machine(request.files) + survey.machine.host))) {}
+        prefix_(fmt::format(
+            "{}/check/",
+            private_socket_prefix(machine_socket_prefix(request.files) + scan.machine.host))) {}
 
   void start(Findings& findings) {
     for (const Device& gpu : job_.gpus) {
@@ -96,7 +97,7 @@ class NodeCheck {
   void report(Record& record) const {
     for (const CardCheck& card : cards_) {
       bench::CopyResults said;
-      bench::collect_results(*card.helper, {false, {}, {card.gpu}, job_.patience}, !card.hung,
+      bench::collect_results(*card.helper, {false, {}, {card.gpu}, job_.step_timeout}, !card.hung,
                              said);
       for (Finding& finding : said.findings) assign_blame(finding);
       if (card.busy) said.findings.push_back(*card.busy);
@@ -105,13 +106,13 @@ class NodeCheck {
         if (card.busy) result.gb_per_s = result.gflops = result.peak_gflops = std::nullopt;
         record.results.push_back(result);
       }
-      if (auto condition = last_condition(*card.helper)) {
+      if (auto readings = last_condition(*card.helper)) {
         // A T4, which its power limit slows most, has a base clock of 37% of its top one.
-        if (condition->slowdowns.empty() && condition->clock_mhz &&
-            3 * condition->clock_mhz.value_or(0) < condition->top_clock_mhz)
-          condition->slowdowns.emplace_back("its power supply or a clock setting");
-        record.health.push_back({*condition, card.gpu.id});
-        append(said.findings, health_findings(card.gpu, *condition));
+        if (readings->slowdowns.empty() && readings->clock_mhz &&
+            3 * readings->clock_mhz.value_or(0) < readings->top_clock_mhz)
+          readings->slowdowns.emplace_back("its power supply or a clock setting");
+        record.health.push_back({*readings, card.gpu.id});
+        append(said.findings, health_findings(card.gpu, *readings));
       } else if (!card.hung) {
         said.findings.push_back(
             {"not-checked"_code, Severity::warning,
@@ -123,12 +124,12 @@ class NodeCheck {
   }
 
  private:
-  static std::optional<Condition> last_condition(const Subprocess& helper) {
+  static std::optional<HealthReadings> last_condition(const Subprocess& helper) {
     const auto& messages = helper.messages();
     const auto last = std::find_if(messages.rbegin(), messages.rend(), [](const Message& message) {
       return message.kind == "condition";
     });
-    return last != messages.rend() ? last->value<Condition>() : std::nullopt;
+    return last != messages.rend() ? last->value<HealthReadings>() : std::nullopt;
   }
 
   /// A missing library or a taken GPU is no reason to drain a node.
@@ -146,19 +147,19 @@ class NodeCheck {
   void start_helper(CardCheck& card) const {
     // It sees its GPU alone, so that one that hangs can't keep the others from starting.
     Exports mask;
-    traits_of(card.gpu.vendor).export_mask(mask, survey_, card.gpu.mask_name, 1);
-    Helpers helpers{request_.helpers.program, survey_.environment,
+    traits_of(card.gpu.vendor).export_mask(mask, scan_, card.gpu.mask_name, 1);
+    Helpers helpers{request_.helpers.program, scan_.environment,
                     job_.load + std::chrono::hours(24)};
     for (const auto& [name, value] : mask) helpers.environment.set(name, value);
     // Thousands of ranks would write the compiled kernel to one home folder.
-    if (const char* name = traits_of(survey_.vendor).no_cache_variable)
+    if (const char* name = traits_of(scan_.vendor).no_cache_variable)
       helpers.environment.set(name, "1");
     card.loading = !card.busy;
     card.helper =
         helpers.start({"check", to_text(card.gpu), request_.files.root(), prefix_ + "copies",
                        std::to_string(card.loading ? job_.load.count() : 0),
-                       std::to_string(job_.patience.count())});
-    card.deadline = Clock::now() + job_.patience;
+                       std::to_string(job_.step_timeout.count())});
+    card.deadline = Clock::now() + job_.step_timeout;
   }
 
   void listen(CardCheck& card) const {
@@ -166,7 +167,7 @@ class NodeCheck {
     for (const auto& messages = card.helper->messages(); card.heard < messages.size();
          ++card.heard) {
       const Message& message = messages[card.heard];
-      card.deadline = Clock::now() + job_.patience;
+      card.deadline = Clock::now() + job_.step_timeout;
       if (message.kind == "load")
         card.loaded_seconds = parse_real(message.text("seconds")).value_or(0);
       card.over = card.over || message.kind == "measured";
@@ -180,11 +181,11 @@ class NodeCheck {
   /// A GPU on which another process has turned up is given back at once.
   void look_for_others() {
     if (cards_.empty()) return;
-    GpuUsers users = ask_for_users(request_.files, request_.helpers.restarted(), job_.gpus);
+    GpuUsers users = query_users(request_.files, request_.helpers.restarted(), job_.gpus);
     for (CardCheck& card : cards_) {
       if (card.busy || card.hung) continue;
       if (card.helper) forget_helper(users, card);
-      GpuUse use = read_leases(board_of_machine(request_.files), {card.gpu}).front();
+      GpuUse use = read_leases(machine_socket_prefix(request_.files), {card.gpu}).front();
       std::erase_if(use.users, [](const GpuUser& user) { return is_own(user); });
       add_processes(use, users);
       if (card.helper ? use.users.empty() : has_room(use, {})) continue;
@@ -200,29 +201,29 @@ class NodeCheck {
 
   /// A lease under which this check runs.
   static bool is_own(const GpuUser& user) {
-    return user.ticket.pid == ::getpid() ||
-           std::ranges::count(read_ancestors(::getpid()), user.ticket.pid, &Ancestor::pid) > 0;
+    return user.info.pid == ::getpid() ||
+           std::ranges::count(read_ancestors(::getpid()), user.info.pid, &Ancestor::pid) > 0;
   }
 
   const CheckJob& job_;
-  const Survey& survey_;
+  const Scan& scan_;
   const Request& request_;
   std::string prefix_;
-  Desk claims_;
+  SocketServer claims_;
   std::vector<CardCheck> cards_;
 };
 
 }  // namespace
 
-void run_check(const CheckJob& job, const Survey& survey, const Request& request,
+void run_check(const CheckJob& job, const Scan& scan, const Request& request,
                const CheckProgress& progress, Record& record) {
-  if (backend_of(survey.vendor).transfers == nullptr) {
+  if (backend_of(scan.vendor).transfers == nullptr) {
     return record.findings.push_back(
         {"not-checked"_code, Severity::warning,
-         fmt::format("gpuseat can't test {} GPUs under load.", title_of(survey.vendor)),
+         fmt::format("gpuseat can't test {} GPUs under load.", title_of(scan.vendor)),
          "Use xpu-smi diag."});
   }
-  NodeCheck check(job, survey, request);
+  NodeCheck check(job, scan, request);
   check.start(record.findings);
   check.watch(progress);
   check.report(record);

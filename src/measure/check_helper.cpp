@@ -15,10 +15,10 @@ namespace {
 
 /// GPUs share switches and the host's memory, so a copy shows its speed only alone. One that hangs
 /// keeps the others waiting no longer than `patience`.
-void wait_for_turn(Desk& desk, const std::string& name, std::chrono::milliseconds patience,
-                   const Send& send) {
-  const Deadline last = Clock::now() + patience;
-  for (int tries = 0; !desk.open(name) && Clock::now() < last; ++tries) {
+void wait_for_gpus(SocketServer& server, const std::string& name,
+                   std::chrono::milliseconds step_timeout, const Send& send) {
+  const Deadline last = Clock::now() + step_timeout;
+  for (int tries = 0; !server.open(name) && Clock::now() < last; ++tries) {
     if (tries % 10 == 0) send({"alive"});
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
@@ -29,10 +29,9 @@ void wait_for_turn(Desk& desk, const std::string& name, std::chrono::millisecond
 void serve_check(const std::vector<std::string>& task, const Send& send) {
   const Device gpu = from_text<Device>(task.at(0)).value_or(Device());
   const std::chrono::milliseconds load(parse_number<std::int64_t>(task.at(3)).value_or(0));
-  const std::chrono::milliseconds patience(parse_number<std::int64_t>(task.at(4)).value_or(0));
+  const std::chrono::milliseconds step_timeout(parse_number<std::int64_t>(task.at(4)).value_or(0));
   send(Message{"helper"}.set("pid", ::getpid()));
-  const ConditionReader read_condition =
-      backend_of(gpu.vendor).watch_condition(Files(task.at(1)), gpu);
+  const HealthReader read_condition = backend_of(gpu.vendor).watch_health(Files(task.at(1)), gpu);
   if (auto idle = read_condition()) {
     idle->clock_mhz.reset();
     send(Message{"condition"}.carry(*idle));
@@ -46,13 +45,13 @@ void serve_check(const std::vector<std::string>& task, const Send& send) {
   send({"alive"});
   load_gpu(runtime, std::chrono::duration<double>(load).count(), read_condition, send);
   {
-    Desk turn;
-    wait_for_turn(turn, task.at(2), patience, send);
+    SocketServer turn;
+    wait_for_gpus(turn, task.at(2), step_timeout, send);
     bench::measure_gpu(runtime, 0, gpu.pci, {}, send);
   }
   // While this process lives, the parent can tell its context from an intruder's.
   send({"measured"});
-  std::this_thread::sleep_for(2 * patience);
+  std::this_thread::sleep_for(2 * step_timeout);
 }
 
 }  // namespace gpuseat

@@ -8,10 +8,10 @@
 
 namespace gpuseat {
 
-std::vector<Device> choose_gpus_to_check(const Survey& survey, const std::vector<Device>& more,
+std::vector<Device> choose_gpus_to_check(const Scan& scan, const std::vector<Device>& more,
                                          Record& record) {
   std::vector<Device> gpus;
-  for (const Device& gpu : survey.view().gpus) {
+  for (const Device& gpu : scan.view().gpus) {
     const bool own = std::ranges::count(record.gpus, gpu.id, &Gpu::id) > 0;
     if (own || (!gpu.integrated && std::ranges::count(more, gpu.id, &Device::id) > 0))
       gpus.push_back(gpu);
@@ -20,7 +20,7 @@ std::vector<Device> choose_gpus_to_check(const Survey& survey, const std::vector
   return gpus;
 }
 
-void review_node(Survey survey, const Request& request, Record& record) {
+void review_node(Scan scan, const Request& request, Record& record) {
   bool lost = false;
   for (Finding& finding : record.findings) {
     // A seat goes on without such a card, and so only warns of it.
@@ -30,10 +30,10 @@ void review_node(Survey survey, const Request& request, Record& record) {
     finding.severity = Severity::error;
     lost = true;
   }
-  const std::vector<Device>& gpus = survey.view().gpus;
+  const std::vector<Device>& gpus = scan.view().gpus;
   const auto present = static_cast<std::size_t>(std::ranges::count_if(
       gpus, [](const Device& gpu) { return gpu.file.access != Access::missing; }));
-  const auto promised = scheduler_job(survey.environment).gpus_on_node;
+  const auto promised = scheduler_job(scan.environment).gpus_on_node;
   // One of several ranks may be in a container that has its own GPUs alone.
   if (record.local_size == 1 && !lost && present < promised) {
     record.findings.push_back({"gpu-missing"_code, Severity::error,
@@ -48,8 +48,8 @@ void review_node(Survey survey, const Request& request, Record& record) {
          "If this is no container, run gpuseat doctor."});
   }
   if (present < 2 || record.local_rank.value_or(0) != 0) return;
-  add_links(survey.machine, request.with(request.helpers.restarted()), survey.vendor);
-  add_findings(record, links_down(survey));
+  add_links(scan.machine, request.with(request.helpers.restarted()), scan.vendor);
+  add_findings(record, links_down(scan));
 }
 
 }  // namespace gpuseat

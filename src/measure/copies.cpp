@@ -58,12 +58,12 @@ void watch(const CopyJob& job, const std::vector<Device>& gpus, const Helpers& h
   const std::size_t steps =
       job.peers ? gpus.size() * gpus.size() : 4 * std::max<std::size_t>(1, job.sizes.size());
   const auto child = helpers.start(task);
-  Deadline deadline = Clock::now() + job.patience;
+  Deadline deadline = Clock::now() + job.step_timeout;
   bool ended = false;
   for (std::size_t seen = 0; !ended && Clock::now() < deadline; seen = child->messages().size()) {
     progress(fmt::format("Measuring {}: {} of {} steps", subject, seen, steps));
     ended = child->wait(std::min(deadline, Clock::now() + std::chrono::milliseconds(200)));
-    if (child->messages().size() > seen) deadline = Clock::now() + job.patience;
+    if (child->messages().size() > seen) deadline = Clock::now() + job.step_timeout;
   }
   progress("");
   CopyJob part = job;
@@ -104,7 +104,7 @@ void collect_results(const Subprocess& child, const CopyJob& job, bool ended, Co
   if (!ended) {
     all.findings.push_back({"runtime-hung"_code, Severity::error,
                             fmt::format("{}: the benchmark made no progress for {}.", subject,
-                                        seconds_text(job.patience)),
+                                        seconds_text(job.step_timeout)),
                             "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50), or "
                             "allow longer with --timeout."});
   } else if (const auto& crash = child.crash()) {

@@ -17,7 +17,7 @@ struct CopyJob {
   std::vector<std::uint64_t> sizes;
   std::vector<Device> gpus;  ///< each with its ordinal
   /// How long one step may take.
-  std::chrono::milliseconds patience;
+  std::chrono::milliseconds step_timeout;
 };
 
 struct CopyResults {

@@ -30,9 +30,9 @@ std::uint32_t expected_sum(int seed) {
 }
 
 /// The kernel on one GPU, with the sums of all its launches so far.
-class Spinner {
+class ArithmeticLoad {
  public:
-  Spinner(const bench::GpuRuntime& runtime, int processors)
+  ArithmeticLoad(const bench::GpuRuntime& runtime, int processors)
       : runtime_(runtime),
         blocks_(static_cast<unsigned>(std::max(1, processors)) * blocks_a_processor),
         kernel_(runtime.load_arithmetic()),
@@ -89,9 +89,9 @@ class Spinner {
 };
 
 /// The latest reading, with the mean clock and every lasting slow-down.
-class Readings {
+class HealthHistory {
  public:
-  const Condition& add(const Condition& reading) {
+  const HealthReadings& add(const HealthReadings& reading) {
     whole_ = reading;
     if (reading.clock_mhz) {
       megahertz_ += *reading.clock_mhz;
@@ -108,7 +108,7 @@ class Readings {
   [[nodiscard]] int megahertz() const { return whole_.clock_mhz.value_or(0); }
 
  private:
-  Condition whole_;
+  HealthReadings whole_;
   std::int64_t megahertz_ = 0;
   int clocks_ = 0;
   std::map<std::string, int> slowdowns_;
@@ -116,10 +116,10 @@ class Readings {
 
 }  // namespace
 
-void load_gpu(const bench::GpuRuntime& runtime, double seconds,
-              const ConditionReader& read_condition, const Send& send) {
+void load_gpu(const bench::GpuRuntime& runtime, double seconds, const HealthReader& read_condition,
+              const Send& send) {
   const arithmetic::Units units = runtime.units(0);
-  Spinner spinner(runtime, units.processors);
+  ArithmeticLoad spinner(runtime, units.processors);
   // A driver's queue is finite, and a launch that waits for room would put off the reading.
   const auto launches_for = [](double span, double launch) {
     return static_cast<int>(std::clamp(span / launch, 1.0, 256.0));
@@ -127,10 +127,10 @@ void load_gpu(const bench::GpuRuntime& runtime, double seconds,
   constexpr double warm_up_seconds = 0.05;
   double launch = spinner.spin(launches_for(warm_up_seconds, spinner.spin(2)));
 
-  Readings readings;
+  HealthHistory history;
   const auto take_reading = [&] {
     if (const auto reading = read_condition())
-      send(Message{"condition"}.carry(readings.add(*reading)));
+      send(Message{"condition"}.carry(history.add(*reading)));
   };
   constexpr int fewest_batches = 5;
   const double batch = std::clamp(seconds / fewest_batches, 0.02, 0.5);
@@ -147,7 +147,7 @@ void load_gpu(const bench::GpuRuntime& runtime, double seconds,
   Message result =
       Message{"result"}.set("test", arithmetic_test).set("verified", spinner.right() ? 1 : 0);
   result.set("gflops", operations / done / 1e9);
-  if (const double peak = 2e-3 * units.processors * units.lanes * readings.megahertz(); peak > 0)
+  if (const double peak = 2e-3 * units.processors * units.lanes * history.megahertz(); peak > 0)
     result.set("peak_gflops", peak);
   send(result);
 }

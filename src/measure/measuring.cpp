@@ -18,9 +18,9 @@ constexpr std::size_t usual_host_bytes = std::size_t{64} << 20U;
 constexpr std::size_t usual_device_bytes = std::size_t{1} << 30U;
 
 /// One GPU, with pinned memory through which its buffers are filled and checked.
-class Station {
+class GpuUnderTest {
  public:
-  Station(const GpuRuntime& runtime, int ordinal, std::string pci, std::size_t host_bytes)
+  GpuUnderTest(const GpuRuntime& runtime, int ordinal, std::string pci, std::size_t host_bytes)
       : runtime_(runtime), ordinal_(ordinal), pci_(std::move(pci)) {
     select();
     stream_ = runtime.new_stream();
@@ -114,7 +114,7 @@ Message result(const char* test, std::size_t size, double speed, bool verified) 
       .set("verified", verified ? 1 : 0);
 }
 
-void measure_link(const GpuRuntime& runtime, const Station& gpu, Bytes one, Bytes other,
+void measure_link(const GpuRuntime& runtime, const GpuUnderTest& gpu, Bytes one, Bytes other,
                   const Send& send) {
   const std::size_t size = one.size();
   gpu.renew(size);
@@ -135,7 +135,7 @@ void measure_link(const GpuRuntime& runtime, const Station& gpu, Bytes one, Byte
 
 void measure_peers(const GpuRuntime& runtime, const std::vector<std::pair<int, std::string>>& gpus,
                    std::size_t size, const Send& send) {
-  std::vector<Station> stations;
+  std::vector<GpuUnderTest> stations;
   std::vector<std::array<Buffer, 2>> buffers;
   for (const auto& [ordinal, pci] : gpus) {
     stations.emplace_back(runtime, ordinal, pci, std::min(size, usual_host_bytes));
@@ -143,7 +143,7 @@ void measure_peers(const GpuRuntime& runtime, const std::vector<std::pair<int, s
     send({"alive"});
   }
   for (std::size_t from = 0; from < gpus.size(); ++from) {
-    const Station& source = stations[from];
+    const GpuUnderTest& source = stations[from];
     source.select();
     for (std::size_t to = 0; to < gpus.size(); ++to) {
       if (to == from) continue;
@@ -166,7 +166,7 @@ void measure_peers(const GpuRuntime& runtime, const std::vector<std::pair<int, s
 void measure_gpu(const GpuRuntime& runtime, int ordinal, const std::string& pci,
                  const std::vector<std::size_t>& sizes, const Send& send) {
   const std::size_t host_bytes = sizes.empty() ? usual_host_bytes : std::ranges::max(sizes);
-  const Station gpu(runtime, ordinal, pci, host_bytes);
+  const GpuUnderTest gpu(runtime, ordinal, pci, host_bytes);
   std::size_t device_bytes = sizes.empty() ? usual_device_bytes : host_bytes;
   // A small or busy GPU, or one that several ranks measure at once.
   while (device_bytes > host_bytes && device_bytes > runtime.free_bytes() / 16) device_bytes /= 2;

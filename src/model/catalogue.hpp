@@ -36,7 +36,7 @@ constexpr Code code_named(std::string_view name) {
       if (code.name == name) return code;
     }
   }
-  return {"", Failure::other, About::rank, "", ""};
+  return {"", Failure::other, Scope::rank, "", ""};
 }
 
 /// A CodeLiteral carries the text of a string literal as a template argument.

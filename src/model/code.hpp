@@ -17,7 +17,7 @@ enum class Failure {
 };
 
 /// Which ranks would all make the same finding. Only the first of them prints it.
-enum class About {
+enum class Scope {
   node,  ///< every rank of the node
   mask,  ///< the ranks that were given the same GPUs
   plan,  ///< the ranks whose seats were worked out together
@@ -27,10 +27,10 @@ enum class About {
 struct Code {
   std::string_view name;
   Failure failure;
-  About about;
+  Scope scope;
   std::string_view cause;
-  std::string_view fix;      ///< the usual one; a finding's own fix follows its evidence
-  bool always_told = false;  ///< `run` prints it even as a note, since the seat would surprise
+  std::string_view fix;         ///< the usual one; a finding's own fix follows its evidence
+  bool always_printed = false;  ///< `run` prints it even as a note, since the seat would surprise
 };
 
 }  // namespace gpuseat

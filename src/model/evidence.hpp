@@ -8,7 +8,7 @@
 namespace gpuseat {
 
 /// What kind of place the process runs in.
-struct Surroundings {
+struct SystemInfo {
   std::string container;  ///< the engine's name; empty outside one
   bool wsl = false;
   bool wsl_has_gpu = false;  ///< of whatever vendor

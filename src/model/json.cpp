@@ -35,14 +35,14 @@ std::optional<Value> from_text(std::string_view text) {
 // Instantiated here, so that their users need not compile the JSON library.
 template std::string to_text(const Build&);
 template std::optional<Build> from_text(std::string_view);
-template std::string to_text(const Condition&);
-template std::optional<Condition> from_text(std::string_view);
+template std::string to_text(const HealthReadings&);
+template std::optional<HealthReadings> from_text(std::string_view);
 template std::string to_text(const Device&);
 template std::string to_text(const Finding&);
-template std::string to_text(const LeaseOrder&);
-template std::optional<LeaseOrder> from_text(std::string_view);
-template std::string to_text(const Ticket&);
-template std::optional<Ticket> from_text(std::string_view);
+template std::string to_text(const LeaseRequest&);
+template std::optional<LeaseRequest> from_text(std::string_view);
+template std::string to_text(const LeaseInfo&);
+template std::optional<LeaseInfo> from_text(std::string_view);
 template std::string to_text(const Link&);
 template std::optional<Link> from_text(std::string_view);
 template std::string to_text(const Machine&);

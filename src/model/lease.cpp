@@ -9,13 +9,13 @@ std::vector<std::string> lease_units(const Device& gpu) {
 }
 
 std::string user_text(const GpuUser& user) {
-  const Ticket& ticket = user.ticket;
+  const LeaseInfo& info = user.info;
   std::vector<std::string> parts{
-      escaped(ticket.program), ticket.pid ? fmt::format("pid {}", *ticket.pid) : "",
+      escaped(info.program), info.pid ? fmt::format("pid {}", *info.pid) : "",
       user.used_bytes > 0 ? gib_text(user.used_bytes.value_or(0)) + " GiB" : "",
       user.leased ? "" : "no lease"};
   std::erase(parts, "");
-  const std::string name = ticket.user.empty() ? "an unknown user" : escaped(ticket.user);
+  const std::string name = info.user.empty() ? "an unknown user" : escaped(info.user);
   return parts.empty() ? name : fmt::format("{} ({})", name, join(parts, ", "));
 }
 

@@ -6,7 +6,7 @@
 namespace gpuseat {
 
 /// What a job tells anyone who asks, while it waits and while it holds.
-struct Ticket {
+struct LeaseInfo {
   std::optional<int> pid{};
   std::string user{};  ///< by the kernel's word, and not by the job's
   std::string program{};
@@ -19,24 +19,24 @@ struct Ticket {
   bool choosing = false;                        ///< it has only just come, and may not have to wait
 };
 
-void fields(Of<Ticket> /*tag*/, auto field) {
-  field("pid", &Ticket::pid);
-  field("user", &Ticket::user);
-  field("program", &Ticket::program);
-  field("note", &Ticket::note);
-  field("since", &Ticket::since);
-  field("until", &Ticket::until);
-  field("gpu_count", &Ticket::gpu_count);
-  field("memory_bytes", &Ticket::memory_bytes);
-  field("among", &Ticket::among);
-  field("choosing", &Ticket::choosing);
+void fields(Of<LeaseInfo> /*tag*/, auto field) {
+  field("pid", &LeaseInfo::pid);
+  field("user", &LeaseInfo::user);
+  field("program", &LeaseInfo::program);
+  field("note", &LeaseInfo::note);
+  field("since", &LeaseInfo::since);
+  field("until", &LeaseInfo::until);
+  field("gpu_count", &LeaseInfo::gpu_count);
+  field("memory_bytes", &LeaseInfo::memory_bytes);
+  field("among", &LeaseInfo::among);
+  field("choosing", &LeaseInfo::choosing);
 }
 
 /// What a job asks of the process that keeps its lease.
-struct LeaseOrder {
-  std::string board;  ///< which leases it competes with
-  std::string place;  ///< sorts as the queue does
-  Ticket ticket{};
+struct LeaseRequest {
+  std::string registry;  ///< which leases it competes with
+  std::string place;     ///< sorts as the queue does
+  LeaseInfo info{};
   Machine machine{};
   std::vector<Device> gpus{};  ///< those that it may take
   bool asks_driver = false;
@@ -45,21 +45,21 @@ struct LeaseOrder {
   std::string within{};  ///< the name of the lease that it divides
 };
 
-void fields(Of<LeaseOrder> /*tag*/, auto field) {
-  field("board", &LeaseOrder::board);
-  field("place", &LeaseOrder::place);
-  field("ticket", &LeaseOrder::ticket);
-  field("machine", &LeaseOrder::machine);
-  field("gpus", &LeaseOrder::gpus);
-  field("asks_driver", &LeaseOrder::asks_driver);
-  field("deadline_ms", &LeaseOrder::deadline_ms);
-  field("time_limit_ms", &LeaseOrder::time_limit_ms);
-  field("within", &LeaseOrder::within);
+void fields(Of<LeaseRequest> /*tag*/, auto field) {
+  field("board", &LeaseRequest::registry);
+  field("place", &LeaseRequest::place);
+  field("ticket", &LeaseRequest::info);
+  field("machine", &LeaseRequest::machine);
+  field("gpus", &LeaseRequest::gpus);
+  field("asks_driver", &LeaseRequest::asks_driver);
+  field("deadline_ms", &LeaseRequest::deadline_ms);
+  field("time_limit_ms", &LeaseRequest::time_limit_ms);
+  field("within", &LeaseRequest::within);
 }
 
 /// A lease with all its processes, or one process that has none.
 struct GpuUser {
-  Ticket ticket;
+  LeaseInfo info;
   bool leased = false;
   std::optional<std::uint64_t> used_bytes{};
 };

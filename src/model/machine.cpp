@@ -44,7 +44,7 @@ int count_cores(const Machine& machine, const CpuSet& cpus) {
       machine.cores, [&](const CpuSet& core) { return core.intersects(cpus); }));
 }
 
-CpuSet widened(const std::vector<CpuSet>& parts, const CpuSet& cpus) {
+CpuSet expand_to_whole(const std::vector<CpuSet>& parts, const CpuSet& cpus) {
   CpuSet whole;
   for (const CpuSet& part : parts) {
     if (part.intersects(cpus)) whole |= part;

@@ -12,8 +12,8 @@
 #include <gpuseat/wiring.hpp>
 
 #include "model/catalogue.hpp"
-#include "model/condition.hpp"
 #include "model/evidence.hpp"
+#include "model/health.hpp"
 #include "model/names.hpp"
 
 namespace gpuseat {
@@ -75,7 +75,7 @@ struct Device : Gpu {
   std::string other_driver;     ///< what holds it, where the vendor's driver does not
   std::string architecture;     ///< "sm_90" or "gfx90a"
   bool behind_iommu = false;    ///< one that translates its addresses
-  std::optional<Condition> condition;
+  std::optional<HealthReadings> readings;
   std::string mask_name;  ///< what names it in a mask; a View fills this in
 };
 
@@ -129,7 +129,7 @@ struct Machine {
   /// Each pair once. One that leads to a switch has no `to`. An end may be a tile.
   std::vector<Link> links;
   PerVendor<Driver> drivers;
-  Surroundings surroundings;
+  SystemInfo system_info;
 
   [[nodiscard]] bool live() const { return file.empty(); }
   Driver& driver(Vendor vendor) { return drivers.at(index_of(vendor)); }
@@ -149,7 +149,7 @@ std::vector<Part> plain_tiles(int count);
 /// How many cores have a thread among the CPUs.
 int count_cores(const Machine& machine, const CpuSet& cpus);
 /// The CPUs of all the cores or packages that have one of `cpus`.
-CpuSet widened(const std::vector<CpuSet>& parts, const CpuSet& cpus);
+CpuSet expand_to_whole(const std::vector<CpuSet>& parts, const CpuSet& cpus);
 /// Whether all these NUMA nodes have CPUs, unlike HBM and a GPU's memory.
 bool is_cpu_memory(const Machine& machine, const CpuSet& nodes);
 std::vector<int> numa_nodes_of(const Machine& machine, const CpuSet& cpus);

@@ -63,12 +63,21 @@ constexpr int api_version_of(int version) {
 }
 
 /// Why a prediction may be wrong.
-enum class Doubt { none, mixed_models, mig, mps, unlisted, missing_files, unhealthy, undescribed };
+enum class Uncertainty {
+  none,
+  mixed_models,
+  mig,
+  mps,
+  unlisted,
+  missing_files,
+  unhealthy,
+  undescribed
+};
 
 struct View {
   Vendor vendor = vendors.front();
   Status status = Status::no_driver;
-  Doubt doubt = Doubt::none;
+  Uncertainty uncertainty = Uncertainty::none;
   std::vector<Device> gpus;  ///< all of the vendor's, hidden ones too
   // Positions in `gpus`.
   std::vector<std::size_t> visible;  ///< by ordinal
@@ -92,12 +101,12 @@ struct View {
 
   [[nodiscard]] Source source() const { return answer ? Source::asked : Source::predicted; }
   [[nodiscard]] bool certain() const {
-    return answer ? answer->outcome != Answer::Outcome::hung : doubt == Doubt::none;
+    return answer ? answer->outcome != Answer::Outcome::hung : uncertainty == Uncertainty::none;
   }
 };
 
 /// A runtime's answer, as far as the count goes.
-struct Tally {
+struct RuntimeCount {
   Status status = Status::no_driver;
   std::size_t count = 0;
   Source source = Source::predicted;
@@ -105,7 +114,7 @@ struct Tally {
   std::optional<Finding> problem{};
 };
 
-inline Tally tally_of(const View& view) {
+inline RuntimeCount count_of(const View& view) {
   return {view.status, view.visible.size(), view.source(), view.certain()};
 }
 

@@ -4,7 +4,7 @@
 
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/visibility.hpp"
-#include "lease/board.hpp"
+#include "lease/registry.hpp"
 #include "lease/usage.hpp"
 #include "model/names.hpp"
 #include "observe/rules/contexts.hpp"
@@ -16,7 +16,7 @@ namespace gpuseat {
 namespace {
 
 /// `node` as another process sees it, as far as its variables and its container tell.
-Survey as_seen_by(Survey node, int pid, const Environment& environment, const Files& files) {
+Scan as_seen_by(Scan node, int pid, const Environment& environment, const Files& files) {
   const std::string root = fmt::format("/proc/{}/root", pid);
   const bool look_inside = files.root().empty() && files.exists(root + "/dev");
   for (Device& gpu : node.machine.gpus) {
@@ -28,7 +28,7 @@ Survey as_seen_by(Survey node, int pid, const Environment& environment, const Fi
   return node;
 }
 
-Record observe_other(const Survey& node, int pid, const Files& files,
+Record observe_other(const Scan& node, int pid, const Files& files,
                      std::vector<std::string>& unseen) {
   const auto process = read_process(pid);
   const auto environment = read_environment(pid);
@@ -37,11 +37,11 @@ Record observe_other(const Survey& node, int pid, const Files& files,
                                  process
                                      ? "its variables, so its job and rank"
                                      : "anything; it is in another PID namespace, or has ended"));
-  const Survey survey = as_seen_by(node, pid, environment.value_or(Environment{}), files);
-  auto [other, fault] = identify_or_leave_unnumbered(survey.environment, pid, {});
+  const Scan scan = as_seen_by(node, pid, environment.value_or(Environment{}), files);
+  auto [other, fault] = identify_or_leave_unnumbered(scan.environment, pid, {});
   if (fault) unseen.push_back(fmt::format("process {}: its rank. {}", pid, fault->message));
   other.process.ancestors = read_ancestors(pid);
-  Record record = make_record(survey, other, {});
+  Record record = make_record(scan, other, {});
   record.findings.clear();
   record.program = process ? process->name : "";
   if (!environment) {
@@ -51,12 +51,12 @@ Record observe_other(const Survey& node, int pid, const Files& files,
   return record;
 }
 
-void observe_vendor(const Survey& node, const Request& request, LiveRecords& live,
+void observe_vendor(const Scan& node, const Request& request, LiveRecords& live,
                     std::vector<std::string>& unseen) {
   if (backend_of(node.vendor).list_users == nullptr)
     return unseen.push_back(
         fmt::format("the processes on {} GPUs, which gpuseat can't list", title_of(node.vendor)));
-  const GpuUsers users = ask_for_users(request.files, request.helpers, node.view().gpus);
+  const GpuUsers users = query_users(request.files, request.helpers, node.view().gpus);
   for (const std::string& gpu : users.unseen) unseen.push_back("the processes on " + gpu);
 
   std::map<int, std::vector<HeldGpu>> held;
@@ -70,9 +70,9 @@ void observe_vendor(const Survey& node, const Request& request, LiveRecords& liv
     holders.push_back({observe_other(node, pid, request.files, unseen), gpus,
                        read_process(pid).value_or(Ancestor()).parent});
   join_parents_to_workers(holders);
-  std::vector<Record> records = settle_contexts(std::move(holders));
+  std::vector<Record> records = assign_contexts(std::move(holders));
   std::vector<std::string> leased;
-  for (const GpuUse& use : read_leases(board_of_machine(request.files), node.view().gpus)) {
+  for (const GpuUse& use : read_leases(machine_socket_prefix(request.files), node.view().gpus)) {
     if (!use.users.empty()) leased.push_back(use.gpu.id);
   }
   note_others_gpus(records, leased);
@@ -85,7 +85,7 @@ LiveRecords observe_live(Request request) {
   // The auditor's own masks hide nothing from it.
   request.helpers.environment = without_masks(request.environment());
   // The rest of the time is for listing the processes.
-  Survey node = take_survey(request.with(request.helpers.until(60)), Purpose::diagnosis);
+  Scan node = scan_node(request.with(request.helpers.until(60)), Purpose::diagnosis);
   LiveRecords live;
   if (node.view().gpus.empty()) live.findings.push_back(first_cause(node));
   std::vector<std::string> unseen;

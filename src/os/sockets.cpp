@@ -53,14 +53,14 @@ void wait_for_input(std::vector<pollfd> watched, Deadline deadline) {
          static_cast<int>(std::clamp<std::chrono::milliseconds>(left, 0ms, 1h).count()));
 }
 
-std::optional<Channel> Channel::call(const std::string& name) {
+std::optional<Connection> Connection::connect(const std::string& name) {
   Descriptor socket = new_socket();
-  if (use_name(socket, name, ::connect)) return Channel(std::move(socket));
+  if (use_name(socket, name, ::connect)) return Connection(std::move(socket));
   // Anything but a refusal, such as a full backlog, means that it is there and says nothing.
-  return errno == ECONNREFUSED ? std::nullopt : std::optional(Channel());
+  return errno == ECONNREFUSED ? std::nullopt : std::optional(Connection());
 }
 
-std::optional<ucred> Channel::peer() const {
+std::optional<ucred> Connection::peer() const {
   ucred credentials{};
   socklen_t size = sizeof credentials;
   if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0)
@@ -68,7 +68,7 @@ std::optional<ucred> Channel::peer() const {
   return credentials;
 }
 
-void Channel::send(std::string_view line, bool block) const {
+void Connection::send(std::string_view line, bool block) const {
   const std::string whole = std::string(line) + "\n";
   for (std::string_view rest = whole; !rest.empty();) {
     const auto sent =
@@ -78,7 +78,7 @@ void Channel::send(std::string_view line, bool block) const {
   }
 }
 
-std::optional<std::string> Channel::receive(Deadline deadline) {
+std::optional<std::string> Connection::receive(Deadline deadline) {
   for (std::size_t searched = 0;;) {
     if (const auto end = pending_.find('\n', searched); end != std::string::npos) {
       const std::string line = pending_.substr(0, end);
@@ -101,44 +101,44 @@ std::optional<std::string> Channel::receive(Deadline deadline) {
   }
 }
 
-bool Desk::open(const std::string& name) {
+bool SocketServer::open(const std::string& name) {
   Descriptor socket = listen_under(name);
   if (!socket) return false;
   listeners_.push_back(std::move(socket));
   return true;
 }
 
-void Desk::serve(std::string_view answer) {
-  for (Channel& caller : callers_) {
-    if (caller.receive()) caller.send(answer);
+void SocketServer::serve(std::string_view answer) {
+  for (Connection& client : clients_) {
+    if (client.receive()) client.send(answer);
   }
-  std::erase_if(callers_, [](const Channel& caller) { return caller.closed(); });
+  std::erase_if(clients_, [](const Connection& client) { return client.closed(); });
   // Within the usual limit on open files. One that is dropped only looks again.
-  constexpr std::size_t most_callers = 512;
+  constexpr std::size_t most_clients = 512;
   for (const Descriptor& listener : listeners_) {
     while (Descriptor socket{::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-      if (callers_.size() == most_callers) callers_.pop_back();
-      callers_.emplace_back(std::move(socket)).send(answer);
+      if (clients_.size() == most_clients) clients_.pop_back();
+      clients_.emplace_back(std::move(socket)).send(answer);
     }
   }
 }
 
-void Desk::announce(std::string_view answer) const {
-  for (const Channel& caller : callers_) caller.send(answer);
+void SocketServer::broadcast(std::string_view answer) const {
+  for (const Connection& client : clients_) client.send(answer);
 }
 
-bool Desk::has_caller_of(const std::string& name) const {
-  return std::ranges::any_of(callers_, [&](const Channel& caller) {
+bool SocketServer::has_client_of(const std::string& name) const {
+  return std::ranges::any_of(clients_, [&](const Connection& client) {
     sockaddr_un address{};
     socklen_t size = sizeof address - 1;
-    ::getsockname(caller.descriptor(), reinterpret_cast<sockaddr*>(&address), &size);
+    ::getsockname(client.descriptor(), reinterpret_cast<sockaddr*>(&address), &size);
     return name == &address.sun_path[1];
   });
 }
 
-void Desk::add_to(std::vector<pollfd>& watched) const {
+void SocketServer::add_to(std::vector<pollfd>& watched) const {
   for (const Descriptor& listener : listeners_) watched.push_back({listener.get(), POLLIN, 0});
-  for (const Channel& caller : callers_) watched.push_back({caller.descriptor(), POLLIN, 0});
+  for (const Connection& client : clients_) watched.push_back({client.descriptor(), POLLIN, 0});
 }
 
 std::string digest_of(std::string_view text) {
@@ -147,11 +147,13 @@ std::string digest_of(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
-std::string board_of_machine(const Files& files) {
+std::string machine_socket_prefix(const Files& files) {
   const std::string root = files.root().empty() ? "/" : real_path(files.root());
   return "gpuseat/" + (root == "/" ? "node" : digest_of(root));
 }
 
-std::string board_within(const std::string& lease) { return "gpuseat/" + digest_of(lease); }
+std::string private_socket_prefix(const std::string& lease) {
+  return "gpuseat/" + digest_of(lease);
+}
 
 }  // namespace gpuseat

@@ -13,9 +13,9 @@ namespace gpuseat {
 /// build of gpuseat must compute the same name.
 std::string digest_of(std::string_view text);
 /// Returns the prefix of the socket names of this machine, or of the GPUSEAT_SYSROOT tree.
-std::string board_of_machine(const Files& files);
+std::string machine_socket_prefix(const Files& files);
 /// Returns a prefix of socket names that belongs to `lease` alone.
-std::string board_within(const std::string& lease);
+std::string private_socket_prefix(const std::string& lease);
 
 /// The names that start with `prefix`, sorted. While others come and go, one may be missed.
 std::vector<std::string> socket_names(const std::string& prefix);
@@ -24,11 +24,11 @@ std::vector<std::string> socket_names(const std::string& prefix);
 Descriptor listen_under(const std::string& name);
 
 /// One end of a connection, on which lines go both ways.
-class Channel {
+class Connection {
  public:
-  explicit Channel(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
+  explicit Connection(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
   /// Nothing if nobody listens under that name.
-  static std::optional<Channel> call(const std::string& name);
+  static std::optional<Connection> connect(const std::string& name);
 
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   /// The other end has gone.
@@ -46,21 +46,21 @@ class Channel {
 };
 
 /// Holds names, and answers whoever calls one. Callers stay connected, and so learn of its end.
-class Desk {
+class SocketServer {
  public:
   /// Says whether the name was free. Throws if no socket can be made.
   bool open(const std::string& name);
   /// Answers each new caller, and each line of an old one.
   void serve(std::string_view answer);
   /// Tells all that are connected.
-  void announce(std::string_view answer) const;
+  void broadcast(std::string_view answer) const;
   /// Whether anyone is connected who called that name.
-  [[nodiscard]] bool has_caller_of(const std::string& name) const;
+  [[nodiscard]] bool has_client_of(const std::string& name) const;
   void add_to(std::vector<pollfd>& watched) const;
 
  private:
   // The names go first, so that a caller who sees the end finds them free.
-  std::vector<Channel> callers_;
+  std::vector<Connection> clients_;
   std::vector<Descriptor> listeners_;
 };
 

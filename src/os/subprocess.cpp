@@ -122,7 +122,7 @@ void serve_parent(const Task& task) {
 }
 
 Subprocess::Subprocess(const Helpers& helpers, const std::function<int(int output)>& start)
-    : last_moment_(helpers.began + helpers.allowance - helpers.allowance / 40) {
+    : last_moment_(helpers.began + helpers.timeout - helpers.timeout / 40) {
   std::array<int, 2> ends{-1, -1};
   int error = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
   output_ = Descriptor(ends[0]);

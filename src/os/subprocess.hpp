@@ -80,10 +80,10 @@ void silence(int descriptor);
 struct Helpers {
   std::string program;
   Environment environment;
-  std::chrono::milliseconds allowance;
+  std::chrono::milliseconds timeout;
   Deadline began = Clock::now();
   /// A little short of the allowance, so that the answer itself comes within it.
-  Deadline deadline = began + allowance - allowance / 20;
+  Deadline deadline = began + timeout - timeout / 20;
 
   [[nodiscard]] std::unique_ptr<Subprocess> start(const std::vector<std::string>& task,
                                                   std::string_view input = {}) const {
@@ -93,12 +93,12 @@ struct Helpers {
   /// gone.
   [[nodiscard]] Helpers until(int percent) const {
     Helpers sooner = *this;
-    sooner.deadline = std::min(deadline, began + allowance * percent / 100);
+    sooner.deadline = std::min(deadline, began + timeout * percent / 100);
     return sooner;
   }
   /// With the whole allowance again, from now.
-  [[nodiscard]] Helpers restarted() const { return {program, environment, allowance}; }
-  [[nodiscard]] std::string allowance_text() const { return seconds_text(allowance); }
+  [[nodiscard]] Helpers restarted() const { return {program, environment, timeout}; }
+  [[nodiscard]] std::string timeout_text() const { return seconds_text(timeout); }
 };
 
 }  // namespace gpuseat

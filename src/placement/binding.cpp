@@ -44,7 +44,7 @@ class Binder {
       : machine_(machine),
         peers_(peers),
         settings_(settings),
-        reserved_(widened(machine.cores, settings.reserve_cpus.value_or(CpuSet{}))) {}
+        reserved_(expand_to_whole(machine.cores, settings.reserve_cpus.value_or(CpuSet{}))) {}
 
   [[nodiscard]] Binding keep() const {
     Binding binding;
@@ -77,34 +77,33 @@ class Binder {
  private:
   void line_up(const CpuSet& pool, std::size_t ranks) {
     const CpuSet usable = without(pool, reserved_);
-    cores_ = line_up_cores(machine_, usable);
+    cores_ = sort_cores(machine_, usable);
     if (!pool.intersects(machine_.cpus)) {
       throw usage_error(
           fmt::format("This machine has none of the CPUs {}{}.", excerpt(pool.to_string()),
-                      settings_.cpus ? " of " + settings_.blame("--cpus") : ""),
+                      settings_.cpus ? " of " + settings_.name_as_set("--cpus") : ""),
           fmt::format("Choose from its CPUs: {}.", machine_.cpus.to_string()));
     }
     // A site's reservation must not stop a small job that happens to have only those cores.
-    if (cores_.empty() && !settings_.given("--reserve-cpus"))
-      cores_ = line_up_cores(machine_, pool);
+    if (cores_.empty() && !settings_.given("--reserve-cpus")) cores_ = sort_cores(machine_, pool);
     if (cores_.empty()) {
       throw usage_error(fmt::format("{} leaves none of the CPUs {}.",
-                                    settings_.blame("--reserve-cpus"), pool.to_string()),
+                                    settings_.name_as_set("--reserve-cpus"), pool.to_string()),
                         "Reserve fewer, or give the job more CPUs.");
     }
     const std::size_t each = cores_.size() / ranks;
     if (std::cmp_less(each, settings_.cores_per_rank.value_or(0))) {
       throw usage_error(
-          fmt::format("{} can't be {}: {} {} only {}.", settings_.blame("--cores-per-rank"),
+          fmt::format("{} can't be {}: {} {} only {}.", settings_.name_as_set("--cores-per-rank"),
                       settings_.cores_per_rank.value_or(0), counted(ranks, "rank"),
                       ranks == 1 ? "has" : "have", counted(cores_.size(), "core")),
           each > 0 ? fmt::format("Give at most {}, or give the job more CPUs.", each)
                    : "Run fewer ranks, or give the job more CPUs.");
     }
     trimmed_ = usable != pool;
-    asked_ = trimmed_ ? std::min(peers_.cpus.requested,
-                                 static_cast<int>(each) * cores_.back().cpus.size())
-                      : peers_.cpus.requested;
+    requested_cpus_ = trimmed_ ? std::min(peers_.cpus.requested,
+                                          static_cast<int>(each) * cores_.back().cpus.size())
+                               : peers_.cpus.requested;
   }
 
   /// Whether any `parts` of the shares are enough for a rank.
@@ -112,7 +111,7 @@ class Binder {
     return std::ranges::all_of(shares.cpus, [&](const CpuSet& cpus) {
       return settings_.cores_per_rank
                  ? count_cores(machine_, cpus) * parts >= *settings_.cores_per_rank
-                 : cpus.size() * parts >= asked_;
+                 : cpus.size() * parts >= requested_cpus_;
     });
   }
 
@@ -125,8 +124,8 @@ class Binder {
     if (!suffice(shares, parts) && !machine_.slow_cpus.empty())
       shares = share_cores(cores_, near, Cores::all);
     if (suffice(shares, parts) && !shares.shared) return shares;
-    if (asked_ > 0 && !trimmed_ && peers_.cpus.masks_differ() && !peers_.cpus.user_binding &&
-        peers_.cpus.masks.size() == near.size()) {
+    if (requested_cpus_ > 0 && !trimmed_ && peers_.cpus.masks_differ() &&
+        !peers_.cpus.user_binding && peers_.cpus.masks.size() == near.size()) {
       // Whole cores don't come out even, so the launcher's own masks change hands.
       const auto places = match(machine_, peers_.cpus.masks, near);
       for (std::size_t mask = 0; mask < places.size(); ++mask)
@@ -164,7 +163,7 @@ class Binder {
       return std::pair(!near.intersects(core), machine_.slow_cpus.intersects(core));
     });
     own.resize(static_cast<std::size_t>(count));
-    return widened(own, cpus) & cpus;
+    return expand_to_whole(own, cpus) & cpus;
   }
 
   [[nodiscard]] CpuSet first_threads(const CpuSet& cpus) const {
@@ -184,22 +183,22 @@ class Binder {
   CpuSet reserved_;
   std::vector<Core> cores_;
   bool trimmed_ = false;  // the pool had reserved cores
-  int asked_ = 0;
+  int requested_cpus_ = 0;
 };
 
 /// A default may be meant for a site's other nodes, so only the caller's own values are refused.
 void check_against_machine(const Machine& machine, const Settings& settings) {
   if (settings.given("--reserve-cpus") &&
       !machine.cpus.includes(settings.reserve_cpus.value_or(CpuSet{}))) {
-    throw usage_error(
-        fmt::format("{} names CPUs that this machine lacks.", settings.blame("--reserve-cpus")),
-        fmt::format("Choose from its CPUs: {}.", machine.cpus.to_string()));
+    throw usage_error(fmt::format("{} names CPUs that this machine lacks.",
+                                  settings.name_as_set("--reserve-cpus")),
+                      fmt::format("Choose from its CPUs: {}.", machine.cpus.to_string()));
   }
   if (!settings.given("--smt") || machine.cores.empty()) return;
   if (const int threads = std::ranges::max(machine.cores, {}, &CpuSet::size).size();
       settings.smt > threads) {
     throw usage_error(
-        fmt::format("{} can't be {}: a core here has {}.", settings.blame("--smt"),
+        fmt::format("{} can't be {}: a core here has {}.", settings.name_as_set("--smt"),
                     settings.smt.value_or(0), counted(static_cast<std::size_t>(threads), "thread")),
         fmt::format("Give at most {}.", threads));
   }

@@ -246,14 +246,14 @@ CoreShares share_cores(const std::vector<Core>& cores, const std::vector<CpuSet>
     of_rank = cores.size() < near.size() ? share_too_few(cores, near) : share_all(cores, near);
   }
 
-  std::size_t dealt = 0;
+  std::size_t assigned = 0;
   for (const Indices& own : of_rank) {
     CpuSet& cpus = shares.cpus.emplace_back();
     for (const std::size_t core : own) cpus |= cores[core].cpus;
-    dealt += own.size();
+    assigned += own.size();
   }
   shares.unused = static_cast<int>(std::ranges::count(used_cores(of_rank, cores.size()), false));
-  shares.shared = dealt + static_cast<std::size_t>(shares.unused) > cores.size();
+  shares.shared = assigned + static_cast<std::size_t>(shares.unused) > cores.size();
   return shares;
 }
 

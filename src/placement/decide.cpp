@@ -13,33 +13,32 @@
 namespace gpuseat {
 namespace {
 
-Seat seat_on(const std::vector<Device>& gpus, const CpuSet& cpus, const Survey& survey) {
+Seat seat_on(const std::vector<Device>& gpus, const CpuSet& cpus, const Scan& scan) {
   Seat seat;
   seat.gpus.assign(gpus.begin(), gpus.end());
   seat.cpus = cpus;
-  seat.numa = numa_nodes_of(survey.machine, cpus);
+  seat.numa = numa_nodes_of(scan.machine, cpus);
   return seat;
 }
 
-Seat seat_in(const Layout& layout, std::size_t rank, const Survey& survey,
-             const Settings& settings) {
-  Seat seat = seat_on(layout.gpus_of(rank), layout.binding.shares.cpus[rank], survey);
+Seat seat_in(const Layout& layout, std::size_t rank, const Scan& scan, const Settings& settings) {
+  Seat seat = seat_on(layout.gpus_of(rank), layout.binding.shares.cpus[rank], scan);
   if (seat.gpus.empty()) {
-    export_no_gpu(seat, survey);
+    export_no_gpu(seat, scan);
     seat.env["GPUSEAT_SEAT_NO_GPU"] = "1";
     seat.device = -1;
     return seat;
   }
-  if (survey.environment.has("GPUSEAT_SEAT_NO_GPU")) seat.env["GPUSEAT_SEAT_NO_GPU"] = std::nullopt;
+  if (scan.environment.has("GPUSEAT_SEAT_NO_GPU")) seat.env["GPUSEAT_SEAT_NO_GPU"] = std::nullopt;
   for (const Nic* nic : layout.nics[rank]) seat.nics.push_back(nic->name);
-  export_mask(seat, survey, layout.grants[layout.grant_of[rank]], layout.gpus[rank], layout.expose);
-  if (settings.nic) export_nics(seat, survey.environment, layout.nics[rank]);
+  export_mask(seat, scan, layout.grants[layout.grant_of[rank]], layout.gpus[rank], layout.expose);
+  if (settings.nic) export_nics(seat, scan.environment, layout.nics[rank]);
   return seat;
 }
 
 /// The seat that an outer `gpuseat run` gave this rank.
-Seat kept_seat(const std::vector<Device>& gpus, const CpuSet& cpus, const Survey& survey) {
-  Seat seat = seat_on(gpus, cpus, survey);
+Seat kept_seat(const std::vector<Device>& gpus, const CpuSet& cpus, const Scan& scan) {
+  Seat seat = seat_on(gpus, cpus, scan);
   for (const Device& gpu : gpus) {
     if (!gpu.nic.empty() && std::ranges::count(seat.nics, gpu.nic) == 0)
       seat.nics.push_back(gpu.nic);
@@ -87,17 +86,16 @@ class CoreCounter {
   std::unordered_map<int, int> core_of_;
 };
 
-void add_seat(Decision& decision, Seat seat, const Peer& peer, const Survey& survey,
-              const Peers& peers, const Settings& settings,
-              const std::optional<CoreCounter>& counter = {}) {
+void add_seat(Decision& decision, Seat seat, const Peer& peer, const Scan& scan, const Peers& peers,
+              const Settings& settings, const std::optional<CoreCounter>& counter = {}) {
   seat.local_rank = peer.local_rank;
   seat.local_size = peers.local_size;
   export_identity(seat);
   const int cores =
-      std::max(1, counter ? counter->count(seat.cpus) : count_cores(survey.machine, seat.cpus));
+      std::max(1, counter ? counter->count(seat.cpus) : count_cores(scan.machine, seat.cpus));
   export_cpus(seat, cores);
   if (settings.omp)
-    export_openmp(seat, survey.environment, cores, ranks_on(seat, decision, peers, survey.machine));
+    export_openmp(seat, scan.environment, cores, ranks_on(seat, decision, peers, scan.machine));
   seat.env.insert(peers.exports.begin(), peers.exports.end());
   for (const Choice& choice : settings.chosen) {
     if (choice.origin == Origin::variable && find_setting(choice.flag)->outermost_only)
@@ -108,29 +106,29 @@ void add_seat(Decision& decision, Seat seat, const Peer& peer, const Survey& sur
 
 Decision start_decision(const Peers& peers) {
   Decision decision{
-      .plan = {}, .speaks_for = {About::rank}, .own_codes = peers.reporting.own_codes};
+      .plan = {}, .printed_scopes = {Scope::rank}, .own_codes = peers.reporting.own_codes};
   decision.plan.findings = peers.reporting.findings;
   const std::size_t own = peers.own.value_or(0);
   const Peer& self = peers.ranks[own];
   const bool first_of_grant = &*std::ranges::find(peers.ranks, self.grant, &Peer::grant) == &self;
-  if (self.local_rank == 0) decision.speaks_for.push_back(About::node);
-  if (first_of_grant || peers.reporting.own_mask) decision.speaks_for.push_back(About::mask);
-  if (own == 0) decision.speaks_for.push_back(About::plan);
+  if (self.local_rank == 0) decision.printed_scopes.push_back(Scope::node);
+  if (first_of_grant || peers.reporting.own_mask) decision.printed_scopes.push_back(Scope::mask);
+  if (own == 0) decision.printed_scopes.push_back(Scope::plan);
   return decision;
 }
 
 /// A binding of memory that suited the rank's old CPUs moves with it.
-void decide_memory(Decision& decision, const Survey& survey, const Peers& peers,
+void decide_memory(Decision& decision, const Scan& scan, const Peers& peers,
                    const Settings& settings) {
   const MemoryPolicy& policy = peers.cpus.memory;
   const Seat& seat = decision.plan.seats.front();
   if (settings.bind == Bind::cpu_and_memory) decision.memory = Memory::prefer_near;
   if (settings.bind == Bind::cpu_and_strict_memory) decision.memory = Memory::only_near;
   if (decision.memory != Memory::as_it_is || !decision.rebinds || !policy.confines() ||
-      seat.numa == numa_nodes_of(survey.machine, peers.ranks[peers.own.value_or(0)].cpus) ||
+      seat.numa == numa_nodes_of(scan.machine, peers.ranks[peers.own.value_or(0)].cpus) ||
       std::ranges::all_of(seat.numa, [&](int node) { return policy.nodes.contains(node); }))
     return;
-  if (is_cpu_memory(survey.machine, policy.nodes)) {
+  if (is_cpu_memory(scan.machine, policy.nodes)) {
     decision.memory = policy.mode == "bind" ? Memory::only_near : Memory::prefer_near;
     return;
   }
@@ -143,63 +141,63 @@ void decide_memory(Decision& decision, const Survey& survey, const Peers& peers,
 }
 
 /// Whether the process may well have GPUs, which only an answer that came too late could name.
-bool gpus_are_unknown(const Survey& survey) {
-  const Driver& driver = survey.machine.driver(survey.vendor);
-  const View& view = survey.view();
+bool gpus_are_unknown(const Scan& scan) {
+  const Driver& driver = scan.machine.driver(scan.vendor);
+  const View& view = scan.view();
   return (driver.undescribed && driver.management == Management::hung) ||
-         (view.late_answer &&
-          (view.doubt == Doubt::unlisted || view.doubt == Doubt::missing_files));
+         (view.late_answer && (view.uncertainty == Uncertainty::unlisted ||
+                               view.uncertainty == Uncertainty::missing_files));
 }
 
 }  // namespace
 
-bool Decision::speaks_of(const Finding& finding) const {
+bool Decision::prints(const Finding& finding) const {
   if (std::ranges::count(muted_codes, finding.code) > 0) return false;
   return std::ranges::count(own_codes, finding.code) > 0 ||
-         std::ranges::count(speaks_for, code_named(finding.code).about) > 0;
+         std::ranges::count(printed_scopes, code_named(finding.code).scope) > 0;
 }
 
-Decision decide(const Survey& survey, const Peers& peers, const Settings& settings) {
-  if (survey.view().grant.empty()) throw Error(first_cause(survey));
+Decision decide(const Scan& scan, const Peers& peers, const Settings& settings) {
+  if (scan.view().grant.empty()) throw Error(first_cause(scan));
   Decision decision = start_decision(peers);
   if (peers.seated) {
     const Peer& self = peers.ranks[peers.own.value_or(0)];
 
-    add_seat(decision, kept_seat(peers.gpus.grants[self.grant], self.cpus, survey), self, survey,
-             peers, settings);
+    add_seat(decision, kept_seat(peers.gpus.grants[self.grant], self.cpus, scan), self, scan, peers,
+             settings);
   } else {
-    const Layout layout(survey, peers, settings);
+    const Layout layout(scan, peers, settings);
     const std::size_t own = peers.own.value_or(0);
     decision.rebinds =
         layout.binding.divided || layout.binding.shares.cpus[own] != peers.ranks[own].cpus;
-    review(decision, layout, survey, peers, settings);
-    const auto counter = peers.own ? std::nullopt : std::optional(CoreCounter(survey.machine));
+    review(decision, layout, scan, peers, settings);
+    const auto counter = peers.own ? std::nullopt : std::optional(CoreCounter(scan.machine));
     for (std::size_t rank = 0; rank < peers.ranks.size(); ++rank) {
       if (peers.own.value_or(rank) == rank)
-        add_seat(decision, seat_in(layout, rank, survey, settings), peers.ranks[rank], survey,
-                 peers, settings, counter);
+        add_seat(decision, seat_in(layout, rank, scan, settings), peers.ranks[rank], scan, peers,
+                 settings, counter);
     }
     decision.plan.cores = layout.binding.shares.kind;
-    decision.plan.pool = peers.cpus.pool.value_or(CpuSet{}) & survey.machine.cpus;
+    decision.plan.pool = peers.cpus.pool.value_or(CpuSet{}) & scan.machine.cpus;
     decision.plan.unused_cores = layout.binding.shares.unused;
   }
-  decide_memory(decision, survey, peers, settings);
-  append(decision.plan.findings, seating_caveats(survey));
+  decide_memory(decision, scan, peers, settings);
+  append(decision.plan.findings, seating_caveats(scan));
   return decision;
 }
 
-Decision decide_without_gpu(const Survey& survey, const Peers& peers, const Settings& settings) {
-  Finding cause = first_cause(survey);
-  const bool unknown = gpus_are_unknown(survey);
-  const bool wants_none = survey.environment.has("GPUSEAT_SEAT_NO_GPU");
+Decision decide_without_gpu(const Scan& scan, const Peers& peers, const Settings& settings) {
+  Finding cause = first_cause(scan);
+  const bool unknown = gpus_are_unknown(scan);
+  const bool wants_none = scan.environment.has("GPUSEAT_SEAT_NO_GPU");
   if (!settings.allow_no_gpu && !unknown && !wants_none) throw Error(cause);
-  const View& view = survey.view();
+  const View& view = scan.view();
   const Peer& self = peers.ranks[peers.own.value_or(0)];
-  Seat seat = seat_on({}, self.cpus, survey);
+  Seat seat = seat_on({}, self.cpus, scan);
   // GPUs that come up later must not draw every rank to device 0.
-  const bool hides = settings.allow_no_gpu && survey.machine.driver(survey.vendor).loaded &&
+  const bool hides = settings.allow_no_gpu && scan.machine.driver(scan.vendor).loaded &&
                      (!unknown || view.masks.empty());
-  if (hides) export_no_gpu(seat, survey);
+  if (hides) export_no_gpu(seat, scan);
   cause.severity = unknown || view.status == Status::broken ? Severity::warning : Severity::note;
   if (unknown)
     cause.message += hides ? " The program starts with no GPU."
@@ -207,21 +205,21 @@ Decision decide_without_gpu(const Survey& survey, const Peers& peers, const Sett
 
   Decision decision = start_decision(peers);
   decision.plan.findings.push_back(cause);
-  append(decision.plan.findings, survey.file_faults);
-  add_seat(decision, std::move(seat), self, survey, peers, settings);
+  append(decision.plan.findings, scan.file_faults);
+  add_seat(decision, std::move(seat), self, scan, peers, settings);
   return decision;
 }
 
-void refuse_exclusive_gpus(const Decision& decision, const Survey& survey) {
-  for (const Device& card : survey.machine.gpus) {
+void refuse_exclusive_gpus(const Decision& decision, const Scan& scan) {
+  for (const Device& card : scan.machine.gpus) {
     const auto gpu = std::ranges::find(decision.shared, card.pci, &Device::pci);
     if (card.compute_mode != ComputeMode::exclusive || traits_of(card.vendor).mps == nullptr ||
         gpu == decision.shared.end())
       continue;
     throw Error(
         "exclusive-gpu"_code,
-        fmt::format("{}, but {} is in exclusive-process mode and takes only one.", decision.crowd,
-                    describe(*gpu)),
+        fmt::format("{}, but {} is in exclusive-process mode and takes only one.",
+                    decision.sharing_summary, describe(*gpu)),
         fmt::format(
             "{} (fewer ranks), or share it through MPS: gpuseat run --mps, which needs {} on PATH",
             decision.fewer_ranks, traits_of(card.vendor).mps->control_program));

@@ -17,24 +17,24 @@ struct Decision {
   /// The seats' GPUs that several ranks have. Their compute mode could forbid that.
   std::vector<Device> shared{};
   /// What too many ranks there are, as a message's start and as a fix.
-  std::string crowd{};
+  std::string sharing_summary{};
   std::string fewer_ranks{};
   /// Whose findings this rank prints, since it is the first of those ranks.
-  std::vector<About> speaks_for{};
+  std::vector<Scope> printed_scopes{};
   /// The codes of findings that only this rank can know of.
   std::vector<std::string> own_codes{};
   /// The codes of findings that an earlier rank is expected to print.
   std::vector<std::string> muted_codes{};
 
-  [[nodiscard]] bool speaks_of(const Finding& finding) const;
+  [[nodiscard]] bool prints(const Finding& finding) const;
 };
 
 /// Throws, with the cause, if there is no usable GPU or the settings can't be met.
-Decision decide(const Survey& survey, const Peers& peers, const Settings& settings);
+Decision decide(const Scan& scan, const Peers& peers, const Settings& settings);
 /// For `run`, where the grant is empty. Throws, with the cause, unless the program is to start
 /// anyway: because that is allowed, or because only a late answer could have named the GPUs.
-Decision decide_without_gpu(const Survey& survey, const Peers& peers, const Settings& settings);
+Decision decide_without_gpu(const Scan& scan, const Peers& peers, const Settings& settings);
 /// Throws if one of the shared GPUs is in exclusive-process mode.
-void refuse_exclusive_gpus(const Decision& decision, const Survey& survey);
+void refuse_exclusive_gpus(const Decision& decision, const Scan& scan);
 
 }  // namespace gpuseat

@@ -7,7 +7,7 @@
 
 namespace gpuseat {
 
-void add_details_to_gpu(Gpu& gpu, const Survey& described) {
+void add_details_to_gpu(Gpu& gpu, const Scan& described) {
   for (const Device& row : described.view(gpu.vendor).gpus) {
     // A seat may hold a tile of a card that the runtime shows whole.
     const auto tile = std::ranges::find_if(
@@ -18,7 +18,7 @@ void add_details_to_gpu(Gpu& gpu, const Survey& described) {
 }
 
 void add_details_to_seats(Plan& plan, const std::vector<Device>& decided_on,
-                          const Survey& described) {
+                          const Scan& described) {
   for (Seat& seat : plan.seats) {
     for (Gpu& gpu : seat.gpus) add_details_to_gpu(gpu, described);
   }

@@ -8,33 +8,32 @@
 namespace gpuseat {
 namespace {
 
-void export_list(Seat& seat, const Survey& survey, const std::vector<Device>& gpus,
+void export_list(Seat& seat, const Scan& scan, const std::vector<Device>& gpus,
                  const GpuShare& listed) {
   const std::string mask = join(listed, ",", [&](std::size_t at) { return gpus[at].mask_name; });
   for (const std::size_t at : listed) {
     if (!gpus[at].mask_name.empty()) continue;
-    throw Error(
-        "prediction-differs"_code,
-        fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
-                    "name it.",
-                    describe(gpus[at])),
-        fmt::format("Unset the mask, or use {}.", spell(survey.language, "--expose", "all")));
+    throw Error("prediction-differs"_code,
+                fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
+                            "name it.",
+                            describe(gpus[at])),
+                fmt::format("Unset the mask, or use {}.", spell(scan.language, "--expose", "all")));
   }
-  traits_of(survey.vendor).export_mask(seat.env, survey, mask, listed.size());
+  traits_of(scan.vendor).export_mask(seat.env, scan, mask, listed.size());
 }
 
 }  // namespace
 
-void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& grant,
+void export_mask(Seat& seat, const Scan& scan, const std::vector<Device>& grant,
                  const GpuShare& own, Expose expose) {
-  const View& view = survey.view();
+  const View& view = scan.view();
   if (expose == Expose::all) {
     const Device& first = grant[own.front()];
     if (!view.stacked_by_scheduler) {
       seat.device = first.ordinal.value_or(0);
       return;
     }
-    export_list(seat, survey, view.gpus, view.grant);
+    export_list(seat, scan, view.gpus, view.grant);
     const auto is_first = [&](std::size_t row) { return view.gpus[row].id == first.id; };
     seat.device = static_cast<int>(std::ranges::find_if(view.grant, is_first) - view.grant.begin());
     return;
@@ -43,13 +42,13 @@ void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& gr
   for (std::size_t at = 0; expose == Expose::first && at < grant.size(); ++at) {
     if (std::ranges::find(own, at) == own.end()) listed.push_back(at);
   }
-  export_list(seat, survey, grant, listed);
+  export_list(seat, scan, grant, listed);
   seat.device = 0;
 }
 
-void export_no_gpu(Seat& seat, const Survey& survey) {
+void export_no_gpu(Seat& seat, const Scan& scan) {
   // Not an empty mask, under which Level Zero and HIP 5.2 show every GPU.
-  traits_of(survey.vendor).export_mask(seat.env, survey, "-1", 0);
+  traits_of(scan.vendor).export_mask(seat.env, scan, "-1", 0);
 }
 
 void export_nics(Seat& seat, const Environment& environment, const std::vector<const Nic*>& nics) {

@@ -11,10 +11,10 @@
 namespace gpuseat {
 
 /// Writes the vendor's mask for the GPUs `own` of `grant`, and sets the ordinal to select under it.
-void export_mask(Seat& seat, const Survey& survey, const std::vector<Device>& grant,
+void export_mask(Seat& seat, const Scan& scan, const std::vector<Device>& grant,
                  const GpuShare& own, Expose expose);
 /// Writes a mask that shows no GPU.
-void export_no_gpu(Seat& seat, const Survey& survey);
+void export_no_gpu(Seat& seat, const Scan& scan);
 /// Never over a value that is already set.
 void export_nics(Seat& seat, const Environment& environment, const std::vector<const Nic*>& nics);
 void export_cpus(Seat& seat, int cores);

@@ -19,7 +19,7 @@ struct Line {
 /// The grant in the order of a walk through the machine's tree, where a GPU comes after the last of
 /// its near cores.
 Line line_up_gpus(const Machine& machine, const std::vector<Device>& grant) {
-  const auto cores = line_up_cores(machine, machine.cpus);
+  const auto cores = sort_cores(machine, machine.cpus);
   std::vector<std::size_t> end_of_near(grant.size());
   for (std::size_t gpu = 0; gpu < grant.size(); ++gpu) {
     std::size_t& end = end_of_near[gpu] = cores.size();
@@ -47,10 +47,10 @@ Line line_up_gpus(const Machine& machine, const std::vector<Device>& grant) {
   return line;
 }
 
-bool all_linked_alike(const Bonds& bonds) {
-  for (std::size_t one = 0; one < bonds.size(); ++one) {
+bool all_linked_alike(const LinkScores& scores) {
+  for (std::size_t one = 0; one < scores.size(); ++one) {
     for (std::size_t other = 0; other < one; ++other) {
-      if (bonds[one][other].strength != bonds[1][0].strength) return false;
+      if (scores[one][other].strength != scores[1][0].strength) return false;
     }
   }
   return true;
@@ -74,8 +74,8 @@ std::vector<GpuShare> group(const Machine& machine, const std::vector<Device>& g
   }
   const bool all_taken = next == line.gpus.end();
   if (!all_taken || (groups.size() > 1 && !machine.links.empty())) {
-    const Bonds bonds = bonds_among(machine, grant);
-    if (!all_taken || !all_linked_alike(bonds)) groups = regroup(bonds, std::move(groups));
+    const LinkScores scores = link_scores(machine, grant);
+    if (!all_taken || !all_linked_alike(scores)) groups = regroup(scores, std::move(groups));
   }
   for (GpuShare& gpus : groups) std::ranges::sort(gpus);
   std::ranges::sort(groups);
@@ -84,10 +84,10 @@ std::vector<GpuShare> group(const Machine& machine, const std::vector<Device>& g
 
 }  // namespace
 
-Bonds bonds_among(const Machine& machine, const std::vector<Device>& gpus) {
+LinkScores link_scores(const Machine& machine, const std::vector<Device>& gpus) {
   // The parts of one card are closer than any link, though no driver lists that as one.
   constexpr std::int64_t within_card = 1'000'000;
-  Bonds bonds(gpus.size(), std::vector<Bond>(gpus.size()));
+  LinkScores scores(gpus.size(), std::vector<LinkScore>(gpus.size()));
   const Line line = line_up_gpus(machine, gpus);
   for (std::size_t left = 0; left < gpus.size(); ++left) {
     int boundary = 0;
@@ -95,7 +95,7 @@ Bonds bonds_among(const Machine& machine, const std::vector<Device>& gpus) {
       boundary = std::max(boundary, line.boundaries[right]);
       const std::size_t one = line.gpus[left];
       const std::size_t other = line.gpus[right];
-      bonds[one][other] = bonds[other][one] = {
+      scores[one][other] = scores[other][one] = {
           boundary == 0 && !gpus[one].pci.empty() ? within_card : 0, -boundary};
     }
   }
@@ -103,10 +103,10 @@ Bonds bonds_among(const Machine& machine, const std::vector<Device>& gpus) {
   for (const auto& [ends, link] : table.all()) {
     // A link of unknown speed still beats none.
     const double mb_per_s = std::clamp(link.gb_per_s.value_or(0) * 1e3, 1.0, 1e9);
-    bonds[ends.first][ends.second].strength = bonds[ends.second][ends.first].strength =
+    scores[ends.first][ends.second].strength = scores[ends.second][ends.first].strength =
         static_cast<std::int64_t>(mb_per_s);
   }
-  return bonds;
+  return scores;
 }
 
 std::vector<GpuShare> share_gpus(const Machine& machine, const std::vector<Device>& grant,

@@ -10,7 +10,7 @@
 
 namespace gpuseat {
 
-Bonds bonds_among(const Machine& machine, const std::vector<Device>& gpus);
+LinkScores link_scores(const Machine& machine, const std::vector<Device>& gpus);
 
 /// Which of the granted GPUs each rank gets. `each` is at most the grant's size.
 std::vector<GpuShare> share_gpus(const Machine& machine, const std::vector<Device>& grant,

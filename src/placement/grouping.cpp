@@ -16,10 +16,10 @@ constexpr std::int64_t unbeatable = std::numeric_limits<std::int64_t>::max();
 
 using Grouping = std::vector<GpuShare>;
 
-std::pair<std::int64_t, Bond> merit_of(const Bonds& bonds, const Grouping& groups) {
-  std::pair merit(unbeatable, Bond());
+std::pair<std::int64_t, LinkScore> merit_of(const LinkScores& scores, const Grouping& groups) {
+  std::pair merit(unbeatable, LinkScore());
   for (const GpuShare& group : groups) {
-    const Bond bond = bond_of(bonds, group);
+    const LinkScore bond = score_of(scores, group);
     if (group.size() > 1) merit.first = std::min(merit.first, bond.strength);
     merit.second = merit.second + bond;
   }
@@ -30,13 +30,13 @@ std::pair<std::int64_t, Bond> merit_of(const Bonds& bonds, const Grouping& group
 /// same rest comes up often, and is solved once.
 class EveryGrouping {
  public:
-  EveryGrouping(const Bonds& bonds, const Grouping& groups)
-      : of_set_(std::size_t{1} << bonds.size()) {
+  EveryGrouping(const LinkScores& scores, const Grouping& groups)
+      : of_set_(std::size_t{1} << scores.size()) {
     for (unsigned set = 1; set < of_set_.size(); ++set) {
       const unsigned others = set & (set - 1);
       of_set_[set] = of_set_[others];
       for (unsigned rest = others; rest != 0; rest &= rest - 1)
-        of_set_[set] = of_set_[set] + bonds[std::countr_zero(set)][std::countr_zero(rest)];
+        of_set_[set] = of_set_[set] + scores[std::countr_zero(set)][std::countr_zero(rest)];
     }
     small_ = static_cast<int>(std::ranges::min(groups, {}, &GpuShare::size).size());
     start_.gpus = static_cast<unsigned>(of_set_.size() - 1);
@@ -65,8 +65,8 @@ class EveryGrouping {
     int large = 0;
   };
   struct Move {
-    Bond bond{-1, 0};    // below 0 if there is no way
-    unsigned group = 0;  // 0 leaves the lowest GPU idle
+    LinkScore bond{-1, 0};  // below 0 if there is no way
+    unsigned group = 0;     // 0 leaves the lowest GPU idle
   };
 
   [[nodiscard]] Rest after(Rest rest, unsigned set) const {
@@ -86,7 +86,7 @@ class EveryGrouping {
     if (rest.small > 0) extend(rest, rest.gpus ^ others, others, small_ - 1, best);
     if (rest.large > 0) extend(rest, rest.gpus ^ others, others, small_, best);
     if (std::popcount(others) >= rest.small * small_ + rest.large * (small_ + 1)) {
-      if (const Bond idle = solve(after(rest, 0)).bond; idle > best.bond) best = {idle, 0};
+      if (const LinkScore idle = solve(after(rest, 0)).bond; idle > best.bond) best = {idle, 0};
     }
     return solved_[key] = best;
   }
@@ -102,13 +102,13 @@ class EveryGrouping {
     if (more > 0 ||
         strength < least_.value_or(best.bond.strength + (best.bond.strength < unbeatable ? 1 : 0)))
       return;
-    const Bond others = solve(after(rest, set)).bond;
-    const Bond whole =
-        least_ ? others + of_set_[set] : Bond{std::min(strength, others.strength), 0};
+    const LinkScore others = solve(after(rest, set)).bond;
+    const LinkScore whole =
+        least_ ? others + of_set_[set] : LinkScore{std::min(strength, others.strength), 0};
     if (others.strength >= 0 && whole > best.bond) best = {whole, set};
   }
 
-  std::vector<Bond> of_set_;
+  std::vector<LinkScore> of_set_;
   int small_ = 0;
   Rest start_;
   std::optional<std::int64_t> least_;
@@ -116,28 +116,28 @@ class EveryGrouping {
 };
 
 /// From `seed`, with whichever GPU adds most each time.
-GpuShare grow_from(const Bonds& bonds, std::size_t seed, GpuShare left, std::size_t size) {
+GpuShare grow_from(const LinkScores& scores, std::size_t seed, GpuShare left, std::size_t size) {
   GpuShare group{seed};
-  std::vector<Bond> pull(bonds.size());
+  std::vector<LinkScore> pull(scores.size());
   while (group.size() < size) {
     std::erase(left, group.back());
-    for (const std::size_t gpu : left) pull[gpu] = pull[gpu] + bonds[group.back()][gpu];
+    for (const std::size_t gpu : left) pull[gpu] = pull[gpu] + scores[group.back()][gpu];
     group.push_back(std::ranges::max(left, {}, [&](std::size_t gpu) { return pull[gpu]; }));
   }
   return group;
 }
 
 /// Each group in turn is the best that grows from any of the GPUs that are left.
-Grouping grow_greedily(const Bonds& bonds, Grouping groups) {
+Grouping grow_greedily(const LinkScores& scores, Grouping groups) {
   constexpr std::size_t most_seeds = 64;
-  GpuShare left(bonds.size());
+  GpuShare left(scores.size());
   for (std::size_t gpu = 0; gpu < left.size(); ++gpu) left[gpu] = gpu;
   for (GpuShare& group : groups) {
-    Bond best{-1, 0};
+    LinkScore best{-1, 0};
     for (std::size_t seed = 0; seed < left.size();
          seed += (left.size() + most_seeds - 1) / most_seeds) {
-      GpuShare grown = grow_from(bonds, left[seed], left, group.size());
-      if (const Bond bond = bond_of(bonds, grown); bond > best) {
+      GpuShare grown = grow_from(scores, left[seed], left, group.size());
+      if (const LinkScore bond = score_of(scores, grown); bond > best) {
         best = bond;
         group = std::move(grown);
       }
@@ -148,17 +148,17 @@ Grouping grow_greedily(const Bonds& bonds, Grouping groups) {
 }
 
 /// Swaps two GPUs at a time, while that betters the weaker of their groups or else their sum.
-Grouping swap_while_better(const Bonds& bonds, Grouping groups) {
+Grouping swap_while_better(const LinkScores& scores, Grouping groups) {
   const std::size_t idle = groups.size();
-  std::vector<std::size_t> group_of(bonds.size(), idle);
-  std::vector pull(idle + 1, std::vector<Bond>(bonds.size()));  // of each group on each GPU
-  std::vector<Bond> whole;
+  std::vector<std::size_t> group_of(scores.size(), idle);
+  std::vector pull(idle + 1, std::vector<LinkScore>(scores.size()));  // of each group on each GPU
+  std::vector<LinkScore> whole;
   for (std::size_t group = 0; group < idle; ++group) {
-    whole.push_back(bond_of(bonds, groups[group]));
+    whole.push_back(score_of(scores, groups[group]));
     for (const std::size_t member : groups[group]) {
       group_of[member] = group;
-      for (std::size_t gpu = 0; gpu < bonds.size(); ++gpu)
-        pull[group][gpu] = pull[group][gpu] + bonds[gpu][member];
+      for (std::size_t gpu = 0; gpu < scores.size(); ++gpu)
+        pull[group][gpu] = pull[group][gpu] + scores[gpu][member];
     }
   }
   whole.emplace_back();
@@ -166,34 +166,34 @@ Grouping swap_while_better(const Bonds& bonds, Grouping groups) {
     const std::size_t ours = group_of[one];
     const std::size_t theirs = group_of[other];
     if (ours == theirs || ours == idle) return false;
-    const auto merit = [&](const Bond& our, const Bond& their) {
+    const auto merit = [&](const LinkScore& our, const LinkScore& their) {
       const bool alone = theirs == idle || groups[theirs].size() == 1;
       return std::pair(std::min(groups[ours].size() == 1 ? unbeatable : our.strength,
                                 alone ? unbeatable : their.strength),
                        our + their);
     };
-    const Bond our = whole[ours] - pull[ours][one] + pull[ours][other] - bonds[one][other];
-    const Bond their = theirs == idle ? Bond()
-                                      : whole[theirs] - pull[theirs][other] + pull[theirs][one] -
-                                            bonds[one][other];
+    const LinkScore our = whole[ours] - pull[ours][one] + pull[ours][other] - scores[one][other];
+    const LinkScore their = theirs == idle ? LinkScore()
+                                           : whole[theirs] - pull[theirs][other] +
+                                                 pull[theirs][one] - scores[one][other];
     if (merit(our, their) <= merit(whole[ours], whole[theirs])) return false;
     whole[ours] = our;
     whole[theirs] = their;
-    for (std::size_t gpu = 0; gpu < bonds.size(); ++gpu) {
-      pull[ours][gpu] = pull[ours][gpu] - bonds[gpu][one] + bonds[gpu][other];
-      pull[theirs][gpu] = pull[theirs][gpu] - bonds[gpu][other] + bonds[gpu][one];
+    for (std::size_t gpu = 0; gpu < scores.size(); ++gpu) {
+      pull[ours][gpu] = pull[ours][gpu] - scores[gpu][one] + scores[gpu][other];
+      pull[theirs][gpu] = pull[theirs][gpu] - scores[gpu][other] + scores[gpu][one];
     }
     std::swap(group_of[one], group_of[other]);
     return true;
   };
   for (bool swapped = true; std::exchange(swapped, false);) {
-    for (std::size_t one = 0; one < bonds.size(); ++one) {
-      for (std::size_t other = 0; other < bonds.size(); ++other)
+    for (std::size_t one = 0; one < scores.size(); ++one) {
+      for (std::size_t other = 0; other < scores.size(); ++other)
         swapped = try_swap(one, other) || swapped;
     }
   }
   for (GpuShare& group : groups) group.clear();
-  for (std::size_t gpu = 0; gpu < bonds.size(); ++gpu) {
+  for (std::size_t gpu = 0; gpu < scores.size(); ++gpu) {
     if (group_of[gpu] != idle) groups[group_of[gpu]].push_back(gpu);
   }
   return groups;
@@ -201,23 +201,24 @@ Grouping swap_while_better(const Bonds& bonds, Grouping groups) {
 
 }  // namespace
 
-Bond bond_of(const Bonds& bonds, const GpuShare& group) {
-  Bond bond;
+LinkScore score_of(const LinkScores& scores, const GpuShare& group) {
+  LinkScore bond;
   for (std::size_t one = 0; one < group.size(); ++one) {
-    for (std::size_t other = 0; other < one; ++other) bond = bond + bonds[group[one]][group[other]];
+    for (std::size_t other = 0; other < one; ++other)
+      bond = bond + scores[group[one]][group[other]];
   }
   return bond;
 }
 
-std::vector<GpuShare> regroup(const Bonds& bonds, std::vector<GpuShare> groups) {
+std::vector<GpuShare> regroup(const LinkScores& scores, std::vector<GpuShare> groups) {
   const auto consider = [&](Grouping other) {
-    if (merit_of(bonds, other) > merit_of(bonds, groups)) groups = std::move(other);
+    if (merit_of(scores, other) > merit_of(scores, groups)) groups = std::move(other);
   };
-  if (bonds.size() <= exact_up_to) {
-    consider(EveryGrouping(bonds, groups).best());
+  if (scores.size() <= exact_up_to) {
+    consider(EveryGrouping(scores, groups).best());
   } else {
-    consider(swap_while_better(bonds, groups));
-    consider(swap_while_better(bonds, grow_greedily(bonds, groups)));
+    consider(swap_while_better(scores, groups));
+    consider(swap_while_better(scores, grow_greedily(scores, groups)));
   }
   return groups;
 }

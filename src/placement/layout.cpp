@@ -23,14 +23,14 @@ std::vector<Device> split_into_tiles(const std::vector<Device>& cards) {
   return tiles;
 }
 
-void check_expose(const Survey& survey, bool slices, Expose expose, const Settings& settings) {
+void check_expose(const Scan& scan, bool slices, Expose expose, const Settings& settings) {
   const std::string first = settings.spell("--expose", "first");
   const std::string own = settings.spell("--expose", "own");
   const std::string all = settings.spell("--expose", "all");
-  if (const char* why = traits_of(survey.vendor).cannot_reorder;
+  if (const char* why = traits_of(scan.vendor).cannot_reorder;
       expose == Expose::first && why != nullptr) {
     throw usage_error(
-        fmt::format("{} is impossible on {} GPUs: {}.", first, title_of(survey.vendor), why),
+        fmt::format("{} is impossible on {} GPUs: {}.", first, title_of(scan.vendor), why),
         fmt::format("Use {}, or {} and select $GPUSEAT_DEVICE.", own, all));
   }
   if (expose == Expose::first && slices) {
@@ -40,7 +40,7 @@ void check_expose(const Survey& survey, bool slices, Expose expose, const Settin
         fmt::format("Use {}.", own));
   }
   if ((expose == Expose::all || slices) && settings.gpus_per_rank > 1) {
-    const std::string name = settings.blame("--gpus-per-rank");
+    const std::string name = settings.name_as_set("--gpus-per-rank");
     throw usage_error(
         fmt::format("{}, so {} can't be {}.",
                     slices ? "MIG slices go one to a rank"
@@ -52,14 +52,13 @@ void check_expose(const Survey& survey, bool slices, Expose expose, const Settin
 
 /// Divides one grant among its ranks, and makes it the list that the shares count in.
 std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks, Expose expose,
-                                   const Survey& survey, const Peers& peers,
-                                   const Settings& settings) {
+                                   const Scan& scan, const Peers& peers, const Settings& settings) {
   const bool unmasked = expose == Expose::all;
   const bool slices = std::ranges::any_of(grant, &Device::mig);
-  check_expose(survey, slices, expose, settings);
+  check_expose(scan, slices, expose, settings);
   std::optional<std::size_t> each = settings.gpus_per_rank;
   if (slices) each = 1;
-  if (unmasked && !survey.view().stacked_by_scheduler) {
+  if (unmasked && !scan.view().stacked_by_scheduler) {
     // With the mask unchanged, a rank can reach only what the runtime already shows.
     std::erase_if(grant, [](const Device& gpu) { return !gpu.ordinal; });
   }
@@ -69,9 +68,9 @@ std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks
                 fmt::format("A rank is to have {}, but only {} can be used here.",
                             counted(each.value_or(1), "GPU"), grant.size()),
                 fmt::format("Lower {}, or ask the scheduler for more GPUs.",
-                            settings.blame("--gpus-per-rank")));
+                            settings.name_as_set("--gpus-per-rank")));
   }
-  return share_gpus(survey.machine, grant, ranks,
+  return share_gpus(scan.machine, grant, ranks,
                     unmasked || peers.gpus.open_ended ? Policy::round_robin : settings.policy,
                     each);
 }
@@ -127,13 +126,12 @@ void check_gpu_ranks(const Peers& peers, const Settings& settings) {
       peers.own ? settings.gpu_ranks->first() : settings.gpu_ranks->to_vector().back();
   if (needed < *peers.local_size) return;
   throw usage_error(
-      fmt::format("{} names rank {}, but this node has {}.", settings.blame("--gpu-ranks"), needed,
-                  counted(static_cast<std::size_t>(*peers.local_size), "rank")),
+      fmt::format("{} names rank {}, but this node has {}.", settings.name_as_set("--gpu-ranks"),
+                  needed, counted(static_cast<std::size_t>(*peers.local_size), "rank")),
       fmt::format("Name local ranks, from 0 to {}.", *peers.local_size - 1));
 }
 
-void choose_gpus(Layout& layout, const Survey& survey, const Peers& peers,
-                 const Settings& settings) {
+void choose_gpus(Layout& layout, const Scan& scan, const Peers& peers, const Settings& settings) {
   check_gpu_ranks(peers, settings);
   std::vector<std::vector<std::size_t>> ranks_of_grant(layout.grants.size());
   for (const Peer& peer : peers.ranks) {
@@ -149,8 +147,8 @@ void choose_gpus(Layout& layout, const Survey& survey, const Peers& peers,
     const auto& ranks = ranks_of_grant[at];
     if (ranks.empty()) continue;
     std::vector<Device>& grant = layout.grants[at];
-    auto shares = divide_grant(grant, ranks.size(), layout.expose, survey, peers, settings);
-    if (follows && follow_cpus(shares, ranks, grant, survey.machine, peers, settings))
+    auto shares = divide_grant(grant, ranks.size(), layout.expose, scan, peers, settings);
+    if (follows && follow_cpus(shares, ranks, grant, scan.machine, peers, settings))
       layout.crowded = true;
     for (std::size_t place = 0; place < ranks.size(); ++place) {
       layout.near[ranks[place]] = cpus_near(grant, shares[place]);
@@ -172,14 +170,14 @@ void choose_nics(Layout& layout, const Machine& machine) {
 
 }  // namespace
 
-Layout::Layout(const Survey& survey, const Peers& peers, const Settings& settings)
+Layout::Layout(const Scan& scan, const Peers& peers, const Settings& settings)
     : expose(settings.expose.value_or(peers.gpus.default_expose)),
       grants(peers.gpus.grants),
       gpus(peers.ranks.size()),
       near(peers.ranks.size()) {
-  choose_gpus(*this, survey, peers, settings);
-  binding = choose_cpus(survey.machine, peers, near, settings);
-  choose_nics(*this, survey.machine);
+  choose_gpus(*this, scan, peers, settings);
+  binding = choose_cpus(scan.machine, peers, near, settings);
+  choose_nics(*this, scan.machine);
 }
 
 std::vector<Device> Layout::gpus_of(std::size_t rank) const {

@@ -10,7 +10,7 @@ namespace gpuseat {
 /// Vectors that are not `grants` have an entry for each of the peers' ranks.
 struct Layout {
   /// Throws if the settings can't be met.
-  Layout(const Survey& survey, const Peers& peers, const Settings& settings);
+  Layout(const Scan& scan, const Peers& peers, const Settings& settings);
 
   Expose expose;
   /// The peers' grants, with cards split into tiles where they ran short.

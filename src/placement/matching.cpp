@@ -13,7 +13,7 @@ using Costs = std::vector<std::vector<std::int64_t>>;
 /// package. Each step outweighs the sum of the lesser ones over a node's ranks.
 std::vector<std::int64_t> nearness_to(const Machine& machine, const CpuSet& cpus,
                                       const std::vector<CpuSet>& near) {
-  const CpuSet package = widened(machine.packages, cpus);
+  const CpuSet package = expand_to_whole(machine.packages, cpus);
   std::vector<std::int64_t> scores(near.size());
   for (std::size_t at = 0; at < near.size(); ++at) {
     if (at > 0 && near[at] == near[at - 1]) {

@@ -23,7 +23,7 @@ struct Box {
 std::string core_bar(const Machine& machine, const CpuSet& cpus,
                      const std::map<int, char>& symbol_of_cpu) {
   std::string bar;
-  for (const Core& core : line_up_cores(machine, cpus)) {
+  for (const Core& core : sort_cores(machine, cpus)) {
     char symbol = '.';
     for (const int cpu : core.cpus.to_vector()) {
       if (const auto found = symbol_of_cpu.find(cpu); found != symbol_of_cpu.end())
@@ -87,15 +87,15 @@ void add_gpus(std::vector<Box>& boxes, const View& view, const Plan& plan) {
 
 }  // namespace
 
-std::string node_picture(const Survey& survey, const Plan& plan, const Terminal& terminal) {
-  const Machine& machine = survey.machine;
+std::string node_picture(const Scan& scan, const Plan& plan, const Terminal& terminal) {
+  const Machine& machine = scan.machine;
   std::vector<Box> boxes;
   for (const NumaNode& node : machine.numa_nodes)
     boxes.push_back({fmt::format("NUMA {}", node.id), node.cpus});
   if (boxes.empty()) boxes.push_back({"node", machine.cpus});
   const std::size_t room = terminal.width - std::min(terminal.width, frame_width);
   add_cores(boxes, machine, plan, room);
-  add_gpus(boxes, survey.view(), plan);
+  add_gpus(boxes, scan.view(), plan);
 
   std::size_t width = 0;
   for (const Box& box : boxes) {

@@ -25,7 +25,7 @@ std::string cores_text(const Plan& plan) {
 
 }  // namespace
 
-std::string plan_text(const Survey& survey, const Plan& plan, const Settings& settings,
+std::string plan_text(const Scan& scan, const Plan& plan, const Settings& settings,
                       const Terminal& terminal) {
   // A rank that has no GPU gets a mask even where the others get none.
   const auto& first = std::ranges::max_element(plan.seats, {}, [](const Seat& seat) {
@@ -52,19 +52,19 @@ std::string plan_text(const Survey& survey, const Plan& plan, const Settings& se
                seat.cpus.to_string(), ranges_text(seat.numa), join(seat.nics, ","),
                masked ? seat.env.at(*mask).value_or("") : std::to_string(seat.device)});
   }
-  const std::string title = fmt::format(
-      "{} on {} of {}", counted(plan.seats.size(), "rank"),
-      counted(survey.view().grant.size(), fmt::format("{} GPU", title_of(survey.vendor))),
-      survey.machine.host.empty() ? survey.machine.file : survey.machine.host);
+  const std::string title =
+      fmt::format("{} on {} of {}", counted(plan.seats.size(), "rank"),
+                  counted(scan.view().grant.size(), fmt::format("{} GPU", title_of(scan.vendor))),
+                  scan.machine.host.empty() ? scan.machine.file : scan.machine.host);
   const Choices choices = choices_to_report(settings);
   return terminal.paragraph(title) +
          (choices.empty() ? "" : terminal.paragraph("Settings: " + choices_text(choices))) + "\n" +
-         table.text(terminal) + "\n" + node_picture(survey, plan, terminal) + "\n" +
+         table.text(terminal) + "\n" + node_picture(scan, plan, terminal) + "\n" +
          terminal.paragraph(cores_text(plan)) + findings_text(plan.findings, terminal);
 }
 
-std::string plan_document(const Survey& survey, const Plan& plan, const Settings& settings) {
-  Json body{{"host", json_of(survey.machine.host)}, {"vendor", name_of(survey.vendor)}};
+std::string plan_document(const Scan& scan, const Plan& plan, const Settings& settings) {
+  Json body{{"host", json_of(scan.machine.host)}, {"vendor", name_of(scan.vendor)}};
   body["settings"] = Json::array();
   for (const Choice& choice : choices_to_report(settings))
     body["settings"].push_back(

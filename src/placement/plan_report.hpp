@@ -6,11 +6,11 @@
 
 namespace gpuseat {
 
-std::string plan_text(const Survey& survey, const Plan& plan, const Settings& settings,
+std::string plan_text(const Scan& scan, const Plan& plan, const Settings& settings,
                       const Terminal& terminal);
-std::string plan_document(const Survey& survey, const Plan& plan, const Settings& settings);
+std::string plan_document(const Scan& scan, const Plan& plan, const Settings& settings);
 
 /// A box for each NUMA node, with its cores, its GPUs and the ranks on them.
-std::string node_picture(const Survey& survey, const Plan& plan, const Terminal& terminal);
+std::string node_picture(const Scan& scan, const Plan& plan, const Terminal& terminal);
 
 }  // namespace gpuseat

@@ -12,17 +12,16 @@
 namespace gpuseat {
 namespace {
 
-void review_masks(Findings& findings, const Layout& layout, const Survey& survey,
-                  const Peers& peers) {
-  if (survey.view().stacked_by_scheduler) {
+void review_masks(Findings& findings, const Layout& layout, const Scan& scan, const Peers& peers) {
+  if (scan.view().stacked_by_scheduler) {
     findings.push_back({"masks-stacked"_code, Severity::note,
                         fmt::format("{0} wrote {1} into two AMD masks, which would filter twice. "
                                     "The seats are on the GPUs that {0} meant.",
-                                    scheduler.title, excerpt(survey.view().masks.front().value)),
+                                    scheduler.title, excerpt(scan.view().masks.front().value)),
                         scheduler.stacked_masks_fix});
   }
-  const auto selector = survey.environment.get("ONEAPI_DEVICE_SELECTOR");
-  if (selector.empty() || predict_sycl(survey).count == 0) return;
+  const auto selector = scan.environment.get("ONEAPI_DEVICE_SELECTOR");
+  if (selector.empty() || predict_sycl(scan).count == 0) return;
   std::set<GpuShare> tried;
   for (std::size_t rank = 0; rank < layout.gpus.size(); ++rank) {
     // A mask can be written only for GPUs as this process numbers them.
@@ -31,8 +30,8 @@ void review_masks(Findings& findings, const Layout& layout, const Survey& survey
         !tried.insert(layout.gpus[rank]).second)
       continue;
     Seat seat;
-    export_mask(seat, survey, layout.grants[grant], layout.gpus[rank], layout.expose);
-    if (predict_sycl(under_variables(survey, seat.env)).count >= layout.gpus[rank].size()) continue;
+    export_mask(seat, scan, layout.grants[grant], layout.gpus[rank], layout.expose);
+    if (predict_sycl(under_variables(scan, seat.env)).count >= layout.gpus[rank].size()) continue;
     findings.push_back({"masks-stacked"_code, Severity::warning,
                         fmt::format("ONEAPI_DEVICE_SELECTOR={} filters again within each seat, so "
                                     "SYCL will show a rank too few GPUs.",
@@ -43,8 +42,8 @@ void review_masks(Findings& findings, const Layout& layout, const Survey& survey
   }
 }
 
-void review_sharing(Decision& decision, const Layout& layout, const Survey& survey,
-                    const Peers& peers, const Settings& settings) {
+void review_sharing(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
+                    const Settings& settings) {
   std::vector<std::vector<int>> load;
   for (const auto& grant : layout.grants) load.emplace_back(grant.size());
   for (std::size_t rank = 0; rank < layout.gpus.size(); ++rank) {
@@ -72,20 +71,21 @@ void review_sharing(Decision& decision, const Layout& layout, const Survey& surv
   if (fullest < 2) return;
 
   const std::string used = counted(gpus - idle, "GPU");
-  decision.crowd = fmt::format("{} ranks would share {}", ranks, used);
+  decision.sharing_summary = fmt::format("{} ranks would share {}", ranks, used);
   decision.fewer_ranks = fmt::format(
       "Run at most {} a node",
       counted(gpus / static_cast<std::size_t>(settings.gpus_per_rank.value_or(1)), "rank"));
   if (settings.no_share) {
     throw Error("shared-gpu"_code,
-                fmt::format("{}, which {} forbids.", decision.crowd, settings.blame("--no-share")),
+                fmt::format("{}, which {} forbids.", decision.sharing_summary,
+                            settings.name_as_set("--no-share")),
                 decision.fewer_ranks + ", or ask for more GPUs.");
   }
   Finding& shared = findings.emplace_back(
       Finding{"shared-gpu"_code, Severity::note,
               fmt::format("{} ranks share {}, up to {} on one.", ranks, used, fullest)});
-  const MpsTraits* mps = traits_of(survey.vendor).mps;
-  const bool through_mps = settings.mps || survey.view().mps;
+  const MpsTraits* mps = traits_of(scan.vendor).mps;
+  const bool through_mps = settings.mps || scan.view().mps;
   if (mps != nullptr && !through_mps)
     shared.fix = "They take turns. To run them side by side: gpuseat run --mps";
   if (mps != nullptr && through_mps && fullest > mps->most_clients) {
@@ -102,16 +102,15 @@ void review_sharing(Decision& decision, const Layout& layout, const Survey& surv
 
 }  // namespace
 
-void review(Decision& decision, const Layout& layout, const Survey& survey, const Peers& peers,
+void review(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
             const Settings& settings) {
-  review_masks(decision.plan.findings, layout, survey, peers);
-  review_links(decision.plan.findings, layout, survey, peers, settings);
-  if (survey.machine.driver(survey.vendor).links_late)
+  review_masks(decision.plan.findings, layout, scan, peers);
+  review_links(decision.plan.findings, layout, scan, peers, settings);
+  if (scan.machine.driver(scan.vendor).links_late)
     decision.own_codes.emplace_back("links-unknown"_code);
-  if (peers.gpus.complete) review_sharing(decision, layout, survey, peers, settings);
+  if (peers.gpus.complete) review_sharing(decision, layout, scan, peers, settings);
   // The CPUs that this process inherited mean nothing on a machine file's node.
-  if (survey.machine.live() || peers.cpus.pool)
-    review_cpus(decision, layout, survey, peers, settings);
+  if (scan.machine.live() || peers.cpus.pool) review_cpus(decision, layout, scan, peers, settings);
 }
 
 }  // namespace gpuseat

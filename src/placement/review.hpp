@@ -7,7 +7,7 @@
 namespace gpuseat {
 
 /// Adds the findings, and notes the shared GPUs. Throws if GPUs are shared and may not be.
-void review(Decision& decision, const Layout& layout, const Survey& survey, const Peers& peers,
+void review(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
             const Settings& settings);
 
 }  // namespace gpuseat

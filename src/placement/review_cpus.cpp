@@ -31,7 +31,7 @@ bool has_near_cores(const CpuSet& pool, const Layout& layout, const Peers& peers
 /// The changes that together bring the ranks near their GPUs; none if no such change is known.
 std::vector<std::string> changes_for_far(const Layout& layout, const Machine& machine,
                                          const Peers& peers, const Settings& settings) {
-  const Remedies& remedies = peers.advice.remedies;
+  const LaunchFixes& launch_fixes = peers.advice.launch_fixes;
   const CpuSet& own = peers.ranks[peers.own.value_or(0)].cpus;
   if (!peers.own || settings.bind == Bind::none || settings.cpus) return {};
   // Nearest GPUs may be uneven, so that is advised only where --rebind would not do.
@@ -45,18 +45,18 @@ std::vector<std::string> changes_for_far(const Layout& layout, const Machine& ma
   CpuSet pool = peers.cpus.pool.value_or(peers.advice.pool_on_rebind);
   for (const CpuSet& mask : peers.cpus.masks) pool |= mask;
   std::vector<std::string> changes;
-  const bool frees_cpus = !peers.cpus.pool && !remedies.free_cpus.empty();
-  if (frees_cpus) changes.push_back(remedies.free_cpus);
+  const bool frees_cpus = !peers.cpus.pool && !launch_fixes.free_cpus.empty();
+  if (frees_cpus) changes.push_back(launch_fixes.free_cpus);
   if (frees_cpus || !has_near_cores(pool, layout, peers, machine)) {
-    if (!remedies.more_cpus.empty()) changes.push_back(remedies.more_cpus);
+    if (!launch_fixes.more_cpus.empty()) changes.push_back(launch_fixes.more_cpus);
     if (changes.empty()) return {};
   }
   if (peers.cpus.pool) return changes;
   if (peers.advice.pool_on_rebind.empty()) {
-    if (!peers.gpus.chosen_by_launcher || remedies.free_gpus.empty()) return {};
-    changes.push_back(remedies.free_gpus);
+    if (!peers.gpus.chosen_by_launcher || launch_fixes.free_gpus.empty()) return {};
+    changes.push_back(launch_fixes.free_gpus);
   } else if (settings.rebind) {
-    if (!remedies.free_gpus.empty()) changes.push_back(remedies.free_gpus);
+    if (!launch_fixes.free_gpus.empty()) changes.push_back(launch_fixes.free_gpus);
   } else if (peers.gpus.chosen_by_launcher || !frees_cpus) {
     changes.push_back("use " + settings.spell("--rebind"));
   }
@@ -108,34 +108,34 @@ void review_kept_cpus(Decision& decision, const Layout& layout, const Machine& m
                      "those, so this rank may share its GPU while another is idle.",
                      own.to_string()));
   if (settings.given("--reserve-cpus") && settings.bind != Bind::none &&
-      widened(machine.cores, settings.reserve_cpus.value_or(CpuSet{})).intersects(own))
+      expand_to_whole(machine.cores, settings.reserve_cpus.value_or(CpuSet{})).intersects(own))
     warn("option-ignored"_code,
          fmt::format("{} has no effect: the launcher gave this rank only CPUs {}.",
-                     settings.blame("--reserve-cpus"), own.to_string()));
+                     settings.name_as_set("--reserve-cpus"), own.to_string()));
 }
 
 }  // namespace
 
-void review_cpus(Decision& decision, const Layout& layout, const Survey& survey, const Peers& peers,
+void review_cpus(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
                  const Settings& settings) {
   Findings& findings = decision.plan.findings;
   const CoreShares& shares = layout.binding.shares;
   const auto& cpus = shares.cpus;
   if (shares.shared) {
-    const bool advised = !peers.advice.remedies.more_cpus.empty() && !settings.cpus;
+    const bool advised = !peers.advice.launch_fixes.more_cpus.empty() && !settings.cpus;
     const std::size_t cores =
         layout.binding.pool_cores -
         (peers.gpus.of_all_ranks.empty() ? static_cast<std::size_t>(shares.unused) : 0);
     findings.push_back({"shared-cores"_code, Severity::warning,
                         fmt::format("{} ranks have to share {}.", peers.local_size.value_or(1),
                                     counted(cores, "core")),
-                        advised ? as_fix({peers.advice.remedies.more_cpus})
+                        advised ? as_fix({peers.advice.launch_fixes.more_cpus})
                                 : "Run fewer ranks, or give the job more CPUs."});
     if (!peers.gpus.of_all_ranks.empty() && peers.ranks.front().local_rank > 0)
       decision.muted_codes.emplace_back("shared-cores"_code);
     if (advised) return;  // far ranks have the same cause, and the same fix
   }
-  review_kept_cpus(decision, layout, survey.machine, peers, settings);
+  review_kept_cpus(decision, layout, scan.machine, peers, settings);
   std::vector<int> far;
   std::size_t example = 0;
   for (std::size_t rank = 0; rank < cpus.size(); ++rank) {
@@ -147,7 +147,7 @@ void review_cpus(Decision& decision, const Layout& layout, const Survey& survey,
   if (std::ranges::any_of(cpus, &CpuSet::empty)) decision.own_codes.emplace_back("far-cpus"_code);
   if (!layout.binding.divided && earlier_rank_is_far(layout, peers))
     decision.muted_codes.emplace_back("far-cpus"_code);
-  const auto changes = changes_for_far(layout, survey.machine, peers, settings);
+  const auto changes = changes_for_far(layout, scan.machine, peers, settings);
   findings.push_back(
       {"far-cpus"_code, changes.empty() ? Severity::note : Severity::warning,
        fmt::format("{} far from {} GPU: rank {} has CPUs {}, and its GPU is near {}.",

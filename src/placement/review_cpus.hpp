@@ -6,7 +6,7 @@
 
 namespace gpuseat {
 
-void review_cpus(Decision& decision, const Layout& layout, const Survey& survey, const Peers& peers,
+void review_cpus(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
                  const Settings& settings);
 
 }  // namespace gpuseat

@@ -17,38 +17,39 @@ bool has_choice(const Layout& layout) {
   return false;
 }
 
-void find_unlinked_seat(Findings& findings, const Layout& layout, const Survey& survey,
+void find_unlinked_seat(Findings& findings, const Layout& layout, const Scan& scan,
                         const Peers& peers) {
-  const auto& node = survey.view().gpus;
-  for (std::size_t rank = 0; rank < layout.gpus.size() && !survey.machine.links.empty(); ++rank) {
+  const auto& node = scan.view().gpus;
+  for (std::size_t rank = 0; rank < layout.gpus.size() && !scan.machine.links.empty(); ++rank) {
     const auto own = layout.gpus_of(rank);
     if (own.size() < 2 || layout.grants[layout.grant_of[rank]].size() >= node.size() ||
-        own.front().pci == own.back().pci || !LinkTable(survey.machine, own).all().empty())
+        own.front().pci == own.back().pci || !LinkTable(scan.machine, own).all().empty())
       continue;
-    const Bonds bonds = bonds_among(survey.machine, node);
+    const LinkScores scores = link_scores(scan.machine, node);
     GpuShare best(std::min(own.size(), node.size()));
     for (std::size_t at = 0; at < best.size(); ++at) best[at] = at;
-    best = regroup(bonds, {best}).front();
-    if (bond_of(bonds, best).strength == 0) return;
+    best = regroup(scores, {best}).front();
+    if (score_of(scores, best).strength == 0) return;
     const std::string better = join(best, ",", [&](std::size_t row) {
       return node[row].index ? smi_label(node[row]) : node[row].pci;
     });
-    const bool dealt = peers.gpus.chosen_by_launcher && !peers.advice.remedies.free_gpus.empty();
+    const bool assigned =
+        peers.gpus.chosen_by_launcher && !peers.advice.launch_fixes.free_gpus.empty();
     findings.push_back(
         {"unlinked-gpus"_code, Severity::warning,
          fmt::format(
              "Rank {}'s GPUs {} have no direct link to each other, as the node's GPUs {} have.",
              peers.ranks[rank].local_rank, join(own, ",", smi_label), better),
-         dealt
-             ? fmt::format("Ask for all the node's GPUs, and {}.", peers.advice.remedies.free_gpus)
-             : "Ask for linked GPUs, which gpuseat topo shows, or for all the node's."});
+         assigned ? fmt::format("Ask for all the node's GPUs, and {}.",
+                                peers.advice.launch_fixes.free_gpus)
+                  : "Ask for linked GPUs, which gpuseat topo shows, or for all the node's."});
     return;
   }
 }
 
 }  // namespace
 
-bool links_matter(const Survey& survey, const Peers& peers, const Settings& settings) {
+bool links_matter(const Scan& scan, const Peers& peers, const Settings& settings) {
   if (peers.seated || settings.expose.value_or(peers.gpus.default_expose) == Expose::all)
     return false;
   std::vector<int> ranks(peers.gpus.grants.size());
@@ -61,19 +62,19 @@ bool links_matter(const Survey& survey, const Peers& peers, const Settings& sett
     if (ranks[at] == 0 || std::ranges::any_of(grant, &Device::mig)) continue;
     const int most = settings.gpus_per_rank.value_or(
         in_turn ? 1 : (static_cast<int>(grant.size()) + ranks[at] - 1) / ranks[at]);
-    if (most > 1 && most < std::ssize(survey.view().gpus)) return true;
+    if (most > 1 && most < std::ssize(scan.view().gpus)) return true;
   }
   return false;
 }
 
-void review_links(Findings& findings, const Layout& layout, const Survey& survey,
-                  const Peers& peers, const Settings& settings) {
-  if (!links_matter(survey, peers, settings)) return;
-  append(findings, links_down(survey));
-  if (survey.machine.driver(survey.vendor).links_known)
-    return find_unlinked_seat(findings, layout, survey, peers);
+void review_links(Findings& findings, const Layout& layout, const Scan& scan, const Peers& peers,
+                  const Settings& settings) {
+  if (!links_matter(scan, peers, settings)) return;
+  append(findings, links_down(scan));
+  if (scan.machine.driver(scan.vendor).links_known)
+    return find_unlinked_seat(findings, layout, scan, peers);
   if (!has_choice(layout)) return;
-  Finding& unknown = findings.emplace_back(unknown_links(survey, survey.vendor));
+  Finding& unknown = findings.emplace_back(unknown_links(scan, scan.vendor));
   unknown.message += " The groups follow the PCI tree.";
   if (unknown.severity == Severity::warning && peers.own && peers.ranks.size() > 1)
     unknown.message += " A rank that did learn the links may have taken one of this rank's GPUs.";

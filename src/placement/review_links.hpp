@@ -6,9 +6,9 @@
 namespace gpuseat {
 
 /// Whether a rank will have several GPUs, and not simply all the node's.
-bool links_matter(const Survey& survey, const Peers& peers, const Settings& settings);
+bool links_matter(const Scan& scan, const Peers& peers, const Settings& settings);
 
-void review_links(Findings& findings, const Layout& layout, const Survey& survey,
-                  const Peers& peers, const Settings& settings);
+void review_links(Findings& findings, const Layout& layout, const Scan& scan, const Peers& peers,
+                  const Settings& settings);
 
 }  // namespace gpuseat

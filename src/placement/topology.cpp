@@ -25,7 +25,7 @@ std::vector<Domain> domain_of_cpu(const std::vector<CpuSet>& sets, const CpuSet&
 
 }  // namespace
 
-std::vector<Core> line_up_cores(const Machine& machine, const CpuSet& pool) {
+std::vector<Core> sort_cores(const Machine& machine, const CpuSet& pool) {
   if (pool.empty()) return {};
   const auto cpu_count = static_cast<std::size_t>(pool.to_vector().back()) + 1;
   std::vector<CpuSet> numa;

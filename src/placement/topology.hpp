@@ -15,7 +15,7 @@ struct Core {
   int package = -1;
 };
 
-std::vector<Core> line_up_cores(const Machine& machine, const CpuSet& pool);
+std::vector<Core> sort_cores(const Machine& machine, const CpuSet& pool);
 /// How large a part of the machine ends between two cores: 0 if none.
 int boundary_between(const Core& left, const Core& right);
 

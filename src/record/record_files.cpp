@@ -40,9 +40,9 @@ std::string save_record(const Helpers& helpers, const std::string& folder, const
   if (error == 0) return path;
   throw Error("record-failed"_code,
               fmt::format("No record can be written in {}: {}.", shell_word(folder),
-                          error == ETIMEDOUT ? "it gave no answer within the deadline of " +
-                                                   helpers.allowance_text()
-                                             : error_text(error)),
+                          error == ETIMEDOUT
+                              ? "it gave no answer within the deadline of " + helpers.timeout_text()
+                              : error_text(error)),
               "Name a folder that has room, and that every node can write to.");
 }
 

@@ -13,7 +13,7 @@ namespace gpuseat {
 
 /// Joins or starts the launch's MPS service, and adds its variables to the seat. Throws if the
 /// service is not available.
-void share_through_mps(const Request& request, Survey& survey, Identity self, Decision& decision);
+void share_through_mps(const Request& request, Scan& scan, Identity self, Decision& decision);
 
 /// The keeper. Its standard input is the listening socket.
 [[noreturn]] void keep_mps();

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "discovery/rules/visibility.hpp"
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 #include "launcher/scheduler.hpp"
 #include "os/command.hpp"
 #include "os/process.hpp"
@@ -32,12 +32,12 @@ std::string join_service(const std::string& name, int pid, const Helpers& helper
                          const MpsTraits& mps) {
   // A keeper that is just ending hangs up, and then the name is free again.
   while (Clock::now() < helpers.deadline) {
-    std::optional<Channel> keeper;
+    std::optional<Connection> keeper;
     if (const Descriptor listener = listen_under(name)) {
-      keeper = Channel::call(name);
+      keeper = Connection::connect(name);
       start_detached(helpers, "mps", listener.get());
     } else {
-      keeper = Channel::call(name);
+      keeper = Connection::connect(name);
     }
     const auto owner = keeper ? keeper->peer() : std::nullopt;
     if (!keeper || !owner) continue;
@@ -51,13 +51,13 @@ std::string join_service(const std::string& name, int pid, const Helpers& helper
       throw no_service("MPS failed: " + escaped(rest),
                        fmt::format("Try it by hand: {} -f", mps.control_program));
   }
-  throw no_service("MPS did not answer within " + helpers.allowance_text(),
+  throw no_service("MPS did not answer within " + helpers.timeout_text(),
                    "Allow longer with --deadline.");
 }
 
-void export_service(const Request& request, Survey& survey, const Identity& self, Seat& seat) {
-  const VendorTraits& traits = traits_of(survey.vendor);
-  if (traits.mps == nullptr || !survey.machine.live())
+void export_service(const Request& request, Scan& scan, const Identity& self, Seat& seat) {
+  const VendorTraits& traits = traits_of(scan.vendor);
+  if (traits.mps == nullptr || !scan.machine.live())
     throw no_service(traits.mps == nullptr ? fmt::format("{} GPUs have no MPS", traits.title)
                                            : "a machine file's node has no MPS",
                      "Leave out --mps.");
@@ -66,14 +66,13 @@ void export_service(const Request& request, Survey& survey, const Identity& self
     throw no_service(fmt::format("{} is not on PATH", mps.control_program),
                      fmt::format("It comes with the driver; a container must be given it, and {}.",
                                  mps.server_program));
-  if (std::ranges::count(survey.granted_gpus(), "", &Device::uuid) > 0)
-    add_details(survey, request);
-  const View view = under_variables(survey, seat.env).view();
+  if (std::ranges::count(scan.granted_gpus(), "", &Device::uuid) > 0) add_details(scan, request);
+  const View view = under_variables(scan, seat.env).view();
   std::vector<Device> seen;
   for (const std::size_t row : view.visible) seen.push_back(view.gpus[row]);
   // A server can use only one MIG slice.
   const std::string served =
-      uuid_mask(std::ranges::any_of(seen, &Device::mig) ? seen : survey.granted_gpus());
+      uuid_mask(std::ranges::any_of(seen, &Device::mig) ? seen : scan.granted_gpus());
   const std::string own = uuid_mask(seen);
 
   Helpers helpers = request.helpers;
@@ -81,11 +80,11 @@ void export_service(const Request& request, Survey& survey, const Identity& self
   auto gpus = split(served, ',');
   std::ranges::sort(gpus);
   // A pid means nothing to a keeper in another PID namespace.
-  const std::string launch = fmt::format("{} {} {} {} {} {}", ::geteuid(), survey.machine.host,
-                                         launch_name(self, survey.machine.host), launch_of(self),
+  const std::string launch = fmt::format("{} {} {} {} {} {}", ::geteuid(), scan.machine.host,
+                                         launch_name(self, scan.machine.host), launch_of(self),
                                          join(gpus, ","), Files().link_target("/proc/self/ns/pid"));
   const std::string folder =
-      join_service(board_within(board_of_machine(request.files) + launch) + "/mps",
+      join_service(private_socket_prefix(machine_socket_prefix(request.files) + launch) + "/mps",
                    self.process.pid, helpers, mps);
   if (!Files().exists(folder))
     throw no_service(
@@ -97,15 +96,15 @@ void export_service(const Request& request, Survey& survey, const Identity& self
 
 }  // namespace
 
-void share_through_mps(const Request& request, Survey& survey, Identity self, Decision& decision) {
+void share_through_mps(const Request& request, Scan& scan, Identity self, Decision& decision) {
   Seat& seat = decision.plan.seats.front();
   // A site's default is for the jobs that share, and must cost the others nothing.
   const bool needless = request.settings.origin_of("--mps") == Origin::site &&
-                        decision.crowd.empty() &&
-                        !binds_tasks_together(survey.environment, seat.local_size.value_or(1));
-  if (seat.gpus.empty() || survey.view().mps || needless) return;
+                        decision.sharing_summary.empty() &&
+                        !binds_tasks_together(scan.environment, seat.local_size.value_or(1));
+  if (seat.gpus.empty() || scan.view().mps || needless) return;
   if (self.process.ancestors.empty()) self.process.ancestors = read_ancestors(self.process.pid);
-  export_service(request, survey, self, seat);
+  export_service(request, scan, self, seat);
 }
 
 }  // namespace gpuseat

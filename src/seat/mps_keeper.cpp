@@ -16,14 +16,14 @@ namespace gpuseat {
 namespace {
 
 struct Client {
-  Channel channel;  ///< until it has been answered
+  Connection channel;  ///< until it has been answered
   std::optional<ProcessWatch> rank{};
   bool answered = false;
 };
 
 void accept_clients(int listener, std::vector<Client>& clients) {
   while (Descriptor socket{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)}) {
-    Channel channel(std::move(socket));
+    Connection channel(std::move(socket));
     if (const auto peer = channel.peer(); peer && peer->uid == ::geteuid())
       clients.push_back({std::move(channel)});
   }
@@ -38,7 +38,7 @@ void serve_client(Client& client, MpsDaemon& daemon) {
   // A rank that has given up waiting goes on without MPS.
   if (!answer && client.channel.closed()) client.rank.reset();
   client.answered = answer || client.channel.closed();
-  if (client.answered) client.channel = Channel();
+  if (client.answered) client.channel = Connection();
 }
 
 void serve_ranks(int listener) {

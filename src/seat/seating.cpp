@@ -21,7 +21,7 @@ void check_bindable(const Machine& machine, const Settings& settings) {
       fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
                   shell_word(machine.file)),
       fmt::format("Use {}, or leave out {}.", settings.spell("--bind", "none"),
-                  settings.blame("--machine")));
+                  settings.name_as_set("--machine")));
 }
 
 /// The CPUs that a plan divides.
@@ -67,38 +67,36 @@ void bind_memory(Seat& seat, ProcessBinding& binding, Memory memory, const Setti
 }
 
 /// Throws if ranks would share a GPU that accepts only one process.
-void check_compute_modes(const Request& request, Survey& survey, Decision& decision) {
-  if (decision.shared.empty() || request.settings.assume_shareable || survey.view().mps ||
-      !traits_of(survey.vendor).has_compute_modes)
+void check_compute_modes(const Request& request, Scan& scan, Decision& decision) {
+  if (decision.shared.empty() || request.settings.assume_shareable || scan.view().mps ||
+      !traits_of(scan.vendor).has_compute_modes)
     return;
-  Management& management = survey.machine.driver(survey.vendor).management;
-  if (survey.machine.live() && management == Management::unasked) {
+  Management& management = scan.machine.driver(scan.vendor).management;
+  if (scan.machine.live() && management == Management::unasked) {
     try {
-      backend_of(survey.vendor)
-          .read_compute_modes(request.helpers, decision.shared, survey.machine);
+      backend_of(scan.vendor).read_compute_modes(request.helpers, decision.shared, scan.machine);
     } catch (const Error&) {
       management = Management::failed;  // no helper started
     }
   }
-  refuse_exclusive_gpus(decision, survey);
-  if (survey.machine.live() && management != Management::ok)
-    decision.plan.findings.push_back(unknown_compute_modes(survey));
+  refuse_exclusive_gpus(decision, scan);
+  if (scan.machine.live() && management != Management::ok)
+    decision.plan.findings.push_back(unknown_compute_modes(scan));
 }
 
 /// Decides the seats, and then queries the management library where the settings or the seats
 /// require it. Those queries can reject a seat and add findings, but they never move a rank, so
 /// every front end gets the same seats.
-Decision find_seats(const Request& request, Survey& survey, const Peers& peers) {
-  if (peers.own && !survey.view().grant.empty()) check_bindable(survey.machine, request.settings);
-  if (links_matter(survey, peers, request.settings))
-    add_links(survey.machine, request, survey.vendor);
-  Decision decision = decide(survey, peers, request.settings);
+Decision find_seats(const Request& request, Scan& scan, const Peers& peers) {
+  if (peers.own && !scan.view().grant.empty()) check_bindable(scan.machine, request.settings);
+  if (links_matter(scan, peers, request.settings)) add_links(scan.machine, request, scan.vendor);
+  Decision decision = decide(scan, peers, request.settings);
   if (request.settings.needs_serials()) {
-    const std::vector<Device> decided_on = survey.granted_gpus();
-    add_details(survey, request);
-    add_details_to_seats(decision.plan, decided_on, survey);
+    const std::vector<Device> decided_on = scan.granted_gpus();
+    add_details(scan, request);
+    add_details_to_seats(decision.plan, decided_on, scan);
   }
-  if (!request.settings.mps) check_compute_modes(request, survey, decision);
+  if (!request.settings.mps) check_compute_modes(request, scan, decision);
   return decision;
 }
 
@@ -106,15 +104,15 @@ Decision find_seats(const Request& request, Survey& survey, const Peers& peers) 
 
 Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need) {
   const Settings& settings = request.settings;
-  Decision decision = survey.view().grant.empty() && need == GpuNeed::as_settings_say
-                          ? decide_without_gpu(survey, peers, settings)
-                          : find_seats(request, survey, peers);
+  Decision decision = scan.view().grant.empty() && need == GpuNeed::as_settings_say
+                          ? decide_without_gpu(scan, peers, settings)
+                          : find_seats(request, scan, peers);
   try {
     // MPS gets only a part of the time, which leaves the rest for checking the compute mode.
     if (settings.mps)
-      share_through_mps(request.with(request.helpers.until(70)), survey, self, decision);
+      share_through_mps(request.with(request.helpers.until(70)), scan, self, decision);
   } catch (const Error& error) {
-    check_compute_modes(request, survey, decision);
+    check_compute_modes(request, scan, decision);
     decision.plan.findings.push_back(as_warning(error));
   }
   Seat& seat = decision.plan.seats.front();
@@ -136,14 +134,14 @@ Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need
   return decision;
 }
 
-std::pair<Survey, Plan> plan_node(const Request& request, int ranks) {
+std::pair<Scan, Plan> plan_node(const Request& request, int ranks) {
   // A plan changes nothing, so it is where a site checks its file.
   if (!request.settings.findings.empty()) throw Error(request.settings.findings.front());
 
-  Survey survey = take_survey(request, Purpose::exported_seat);
-  Decision decision = find_seats(
-      request, survey, planned_peers(survey, ranks, pool_to_plan(request, survey.machine)));
-  return {std::move(survey), std::move(decision.plan)};
+  Scan scan = scan_node(request, Purpose::exported_seat);
+  Decision decision =
+      find_seats(request, scan, planned_peers(scan, ranks, pool_to_plan(request, scan.machine)));
+  return {std::move(scan), std::move(decision.plan)};
 }
 
 }  // namespace gpuseat

@@ -3,7 +3,7 @@
 //   make_request -> Seating (scans the node) -> Peers (from one of their sources) -> Seating::take
 #pragma once
 
-#include "discovery/take_survey.hpp"
+#include "discovery/scan_node.hpp"
 #include "placement/decide.hpp"
 #include "seat/process_binding.hpp"
 
@@ -35,7 +35,7 @@ struct Seating {
   Purpose purpose;
   Identity self{};
   /// `survey` describes the node as it was before the seat's variables were exported.
-  Survey survey = take_survey(request, purpose);
+  Scan scan = scan_node(request, purpose);
 
   /// Decides the seat, joins an MPS service if one was requested, binds the process through
   /// `binding`, and exports the variables of an exported seat. The result's only seat holds all the
@@ -45,6 +45,6 @@ struct Seating {
 
 /// Decides the seats of that many ranks on one node, and changes nothing. Returns the node too.
 /// Throws if there is no usable GPU or the settings cannot be met.
-std::pair<Survey, Plan> plan_node(const Request& request, int ranks);
+std::pair<Scan, Plan> plan_node(const Request& request, int ranks);
 
 }  // namespace gpuseat

@@ -75,7 +75,7 @@ Origin Settings::origin_of(std::string_view flag) const {
   return found != chosen.end() ? found->origin : Origin::built_in;
 }
 
-std::string Settings::blame(std::string_view flag) const {
+std::string Settings::name_as_set(std::string_view flag) const {
   const auto found = std::ranges::find(chosen, flag, &Choice::flag);
   if (found == chosen.end() || found->origin == Origin::caller) return spell(flag);
   return found->origin == Origin::variable ? found->place
@@ -91,7 +91,7 @@ Settings resolve_settings(const Choices& given, const Environment& environment,
     if (std::ranges::count(command.groups, setting.group) == 0) continue;
     for (const Choice& choice : choices_for(setting, given, environment, site.choices)) {
       settings.chosen.push_back(choice);
-      setting.validate(settings.blame(setting.flag), choice.value);
+      setting.validate(settings.name_as_set(setting.flag), choice.value);
       if (std::ranges::count(command.ignored, setting.flag) == 0)
         setting.apply(settings, setting.flag, choice.value);
     }

@@ -9,7 +9,7 @@
 
 #include <gpuseat/options.hpp>
 
-#include "model/survey.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
 
@@ -80,7 +80,7 @@ struct Settings {
     return gpuseat::spell(language, flag, value);
   }
   /// Names a setting as it was chosen, so that the user knows where to change it.
-  [[nodiscard]] std::string blame(std::string_view flag) const;
+  [[nodiscard]] std::string name_as_set(std::string_view flag) const;
 };
 
 /// Each command and call takes some groups of settings, and ignores the others.

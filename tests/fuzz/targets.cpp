@@ -41,26 +41,26 @@ void read_masks(std::string_view bytes) {
   static const std::array machines{machine_of(Vendor::nvidia), machine_of(Vendor::amd),
                                    machine_of(Vendor::intel)};
   for (const Machine& machine : machines) {
-    const Survey survey = survey_of(machine, environment_of(bytes));
-    must(predict_sycl(survey).count <= 8);
-    const Findings findings = diagnose(survey).findings;
-    must(!survey.view().visible.empty() || !findings.empty());
+    const Scan scan = scan_of(machine, environment_of(bytes));
+    must(predict_sycl(scan).count <= 8);
+    const Findings findings = diagnose(scan).findings;
+    must(!scan.view().visible.empty() || !findings.empty());
     must(!contains(findings_text(findings, {}), "\x1b"));
   }
 }
 
 void read_launcher(std::string_view bytes) {
   static const Machine machine = machine_of(Vendor::nvidia);
-  const Survey survey = survey_of(machine, environment_of(bytes));
+  const Scan scan = scan_of(machine, environment_of(bytes));
   Identity self{{100, machine.cpus}, {}};
   try {
-    self.rank = identify_rank(survey.environment, self.process, {});
+    self.rank = identify_rank(scan.environment, self.process, {});
     // Many ranks are slow under the sanitizers, and take no other path.
-    if (survey.view().grant.empty() || self.rank.local_size.value_or(self.rank.local_rank) > 64)
+    if (scan.view().grant.empty() || self.rank.local_size.value_or(self.rank.local_rank) > 64)
       return;
-    const Seat seat = seat_of(survey, self);
+    const Seat seat = seat_of(scan, self);
     must(!seat.gpus.empty() && !seat.cpus.empty() && machine.cpus.includes(seat.cpus));
-    must(parse_record(record_text(make_record(survey, self, {"*"}))).local_rank == seat.local_rank);
+    must(parse_record(record_text(make_record(scan, self, {"*"}))).local_rank == seat.local_rank);
   } catch (const Error& error) {
     must(error.code() != "bad-record" && !error.finding().fix.empty());
   }
@@ -97,13 +97,13 @@ void read_program_file(std::string_view bytes) {
   for (const Vendor vendor : {Vendor::nvidia, Vendor::amd}) {
     Machine machine = machine_of(vendor);
     for (Device& gpu : machine.gpus) gpu.architecture = vendor == Vendor::amd ? "gfx90a" : "sm_90";
-    Survey survey = survey_of(machine, {});
+    Scan scan = scan_of(machine, {});
     const DeviceCode code = traits_of(vendor).builds->read_code(bytes, copy);
-    survey.program = {
+    scan.program = {
         .name = "app",
         .builds = {
             {.path = "app", .vendor = vendor, .runtime_version = code.toolkit, .code = code}}};
-    must(!contains(doctor_text(survey, diagnose(survey), {}), "\x1b"));
+    must(!contains(doctor_text(scan, diagnose(scan), {}), "\x1b"));
   }
 }
 
@@ -130,7 +130,7 @@ void read_records(std::string_view bytes) {
       must(error.code() == "bad-record");
     }
   }
-  const Intake intake{std::move(collector).jobs(), count};
+  const AuditInput intake{std::move(collector).jobs(), count};
   const Audit result = audit(intake, &intake);
   must(!contains(audit_text(result, {}), "\x1b"));
   write_audit_csv(

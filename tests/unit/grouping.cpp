@@ -10,10 +10,10 @@
 namespace gpuseat {
 namespace {
 
-std::int64_t weakest_of(const Bonds& bonds, const std::vector<GpuShare>& groups) {
+std::int64_t weakest_of(const LinkScores& scores, const std::vector<GpuShare>& groups) {
   std::int64_t weakest = 1 << 30;
   for (const GpuShare& group : groups) {
-    if (group.size() > 1) weakest = std::min(weakest, bond_of(bonds, group).strength);
+    if (group.size() > 1) weakest = std::min(weakest, score_of(scores, group).strength);
   }
   return weakest;
 }
@@ -35,18 +35,18 @@ TEST(Grouping, EqualsASearchOfAllOrders) {
   for (int round = 0; round < 32; ++round) {
     GpuShare order(7);
     std::iota(order.begin(), order.end(), 0);
-    Bonds bonds(7, std::vector<Bond>(7));
+    LinkScores scores(7, std::vector<LinkScore>(7));
     for (std::size_t one = 0; one < 7; ++one) {
       for (std::size_t other = 0; other < one; ++other)
-        bonds[one][other] = bonds[other][one] = {static_cast<int>(random() % 2 * (random() % 4)),
-                                                 -static_cast<int>(random() % 3)};
+        scores[one][other] = scores[other][one] = {static_cast<int>(random() % 2 * (random() % 4)),
+                                                   -static_cast<int>(random() % 3)};
     }
     const auto& sizes = shapes[round % shapes.size()];
-    const auto found = regroup(bonds, cut_up(order, sizes));
-    std::int64_t best = weakest_of(bonds, cut_up(order, sizes));
+    const auto found = regroup(scores, cut_up(order, sizes));
+    std::int64_t best = weakest_of(scores, cut_up(order, sizes));
     while (std::ranges::next_permutation(order).found)
-      best = std::max(best, weakest_of(bonds, cut_up(order, sizes)));
-    EXPECT_EQ(weakest_of(bonds, found), best) << round;
+      best = std::max(best, weakest_of(scores, cut_up(order, sizes)));
+    EXPECT_EQ(weakest_of(scores, found), best) << round;
     std::set<std::size_t> used;
     for (const GpuShare& group : found) used.insert(group.begin(), group.end());
     EXPECT_EQ(used.size(), std::reduce(sizes.begin(), sizes.end())) << round;
@@ -56,15 +56,15 @@ TEST(Grouping, EqualsASearchOfAllOrders) {
 TEST(Grouping, FindsScatteredHivesAmongMany) {
   GpuShare order(64);
   std::iota(order.begin(), order.end(), 0);
-  Bonds bonds(64, std::vector<Bond>(64));
+  LinkScores scores(64, std::vector<LinkScore>(64));
   for (std::size_t one = 0; one < 64; ++one) {
     for (std::size_t other = 0; other < 64; ++other)
-      bonds[one][other].strength = one != other && one % 8 == other % 8 ? 1 : 0;
+      scores[one][other].strength = one != other && one % 8 == other % 8 ? 1 : 0;
   }
   for (const auto& [count, size] :
        {std::pair<std::size_t, std::size_t>{32, 2}, {16, 4}, {8, 8}, {2, 5}, {4, 6}, {3, 3}}) {
-    const auto groups = regroup(bonds, cut_up(order, std::vector(count, size)));
-    EXPECT_EQ(weakest_of(bonds, groups), size * (size - 1) / 2);
+    const auto groups = regroup(scores, cut_up(order, std::vector(count, size)));
+    EXPECT_EQ(weakest_of(scores, groups), size * (size - 1) / 2);
   }
 }
 

@@ -45,18 +45,18 @@ inline Device& add_gpu(Machine& machine, Vendor vendor, const CpuSet& near) {
   return gpu;
 }
 
-inline Survey survey_of(const Machine& machine, const Environment& environment) {
-  Survey survey{machine, environment, {}, machine.gpus.front().vendor};
-  for (const Vendor vendor : vendors) survey.view(vendor) = predict(machine, environment, vendor);
-  return survey;
+inline Scan scan_of(const Machine& machine, const Environment& environment) {
+  Scan scan{machine, environment, {}, machine.gpus.front().vendor};
+  for (const Vendor vendor : vendors) scan.view(vendor) = predict(machine, environment, vendor);
+  return scan;
 }
 
-inline Plan plan_of(const Survey& survey, int ranks, const CpuSet& pool) {
-  return decide(survey, planned_peers(survey, ranks, pool), {}).plan;
+inline Plan plan_of(const Scan& scan, int ranks, const CpuSet& pool) {
+  return decide(scan, planned_peers(scan, ranks, pool), {}).plan;
 }
 
-inline Seat seat_of(const Survey& survey, const Identity& self) {
-  return decide(survey, peers_from_launcher(survey, self, {}), {}).plan.seats.front();
+inline Seat seat_of(const Scan& scan, const Identity& self) {
+  return decide(scan, peers_from_launcher(scan, self, {}), {}).plan.seats.front();
 }
 
 }  // namespace gpuseat::testing

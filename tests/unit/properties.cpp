@@ -79,16 +79,16 @@ struct Case {
   explicit Case(int seed) {
     Generator generate(seed);
     const Machine machine = generate.machine();
-    survey = survey_of(machine, generate.masks(machine));
+    scan = scan_of(machine, generate.masks(machine));
     ranks = generate.between(1, 20);
     pool = generate.pool(machine);
-    plan = plan_of(survey, ranks, pool);
+    plan = plan_of(scan, ranks, pool);
     for (const CpuSet& core : machine.cores) {
       if (core.intersects(pool)) cores.push_back(core & pool);
     }
   }
 
-  Survey survey;
+  Scan scan;
   int ranks;
   CpuSet pool;
   std::vector<CpuSet> cores;
@@ -115,14 +115,14 @@ void check_gpus(const Case& given) {
     }
   }
   std::set<std::string> visible;
-  for (const Device& gpu : given.survey.granted_gpus()) visible.insert(gpu.pci);
+  for (const Device& gpu : given.scan.granted_gpus()) visible.insert(gpu.pci);
   EXPECT_EQ(cards, visible) << "granted, busy";
   EXPECT_GE(*shares.begin(), 1U) << "seated";
   EXPECT_LE(*shares.rbegin() - *shares.begin(), 1U) << "even";
   const auto [least, most] =
       std::ranges::minmax_element(load, {}, [](const auto& entry) { return entry.second; });
   EXPECT_LE(most->second - least->second, 1U) << "even";
-  const auto grant = given.survey.granted_gpus();
+  const auto grant = given.scan.granted_gpus();
   for (std::size_t rank = 0; grant.size() == given.plan.seats.size() && rank < grant.size();
        ++rank) {
     EXPECT_EQ(ids_of(given.plan.seats[rank].gpus), Ids{grant[rank].id}) << "ordered";
@@ -166,7 +166,7 @@ void check_agreement(const Case& given) {
                     .local_size = given.ranks,
                     .given = true,
                     .job = ""};
-    const Seat seat = seat_of(given.survey, {{100 + planned.local_rank, given.pool}, rank});
+    const Seat seat = seat_of(given.scan, {{100 + planned.local_rank, given.pool}, rank});
     EXPECT_EQ(ids_of(seat.gpus), ids_of(planned.gpus));
     EXPECT_EQ(seat.cpus.to_string(), planned.cpus.to_string());
   }
@@ -187,11 +187,11 @@ std::multiset<std::string> tiles_of(const Machine& machine, const Ids& ids) {
 }
 
 void check_told(const Case& given) {
-  const Machine& machine = given.survey.machine;
+  const Machine& machine = given.scan.machine;
   for (const Seat& seat : given.plan.seats) {
-    Environment environment = given.survey.environment;
+    Environment environment = given.scan.environment;
     for (const auto& [name, value] : seat.env) environment.set(name, value);
-    const View view = predict(machine, environment, given.survey.vendor);
+    const View view = predict(machine, environment, given.scan.vendor);
     Ids shown;
     for (const std::size_t row : view.visible) shown.push_back(view.gpus[row].id);
     EXPECT_EQ(tiles_of(machine, shown), tiles_of(machine, ids_of(seat.gpus)));

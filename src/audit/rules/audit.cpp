@@ -116,7 +116,7 @@ void find_differing_drivers(Job& job, Findings& findings) {
                       "Install one version on all of them, and reboot those that were upgraded."});
 }
 
-Coverage coverage_of(const Intake& intake) {
+Coverage coverage_of(const AuditInput& intake) {
   Coverage coverage{intake.records, intake.live ? 0 : intake.omissions.size()};
   std::map<std::string_view, std::vector<const JobNode*>> hosts;
   for (const Job& job : intake.jobs) {
@@ -148,7 +148,7 @@ void put_gravest_first(Findings& findings) {
 
 }  // namespace
 
-Audit audit(Intake intake, const Intake* baseline) {
+Audit audit(AuditInput intake, const AuditInput* baseline) {
   Coverage coverage = coverage_of(intake);
   std::vector<Job>& jobs = intake.jobs;
   Findings findings = std::move(intake.omissions);
@@ -178,7 +178,7 @@ Audit audit(Intake intake, const Intake* baseline) {
 Audit audit_cards(const Record& record) {
   JobCollector collector;
   collector.add(record, 0);
-  Intake intake{std::move(collector).jobs(), 1};
+  AuditInput intake{std::move(collector).jobs(), 1};
   Findings findings;
   std::ranges::copy_if(record.findings, std::back_inserter(findings), [](const Finding& finding) {
     return finding.code != "verify-failed"_code && finding.code != "narrow-link"_code &&

@@ -6,7 +6,7 @@
 namespace gpuseat {
 
 /// What there is to judge.
-struct Intake {
+struct AuditInput {
   std::vector<Job> jobs;
   std::size_t records = 0;
   Findings omissions{};  ///< what could not be read or seen
@@ -31,7 +31,7 @@ struct Audit {
 };
 
 /// `baseline` is an earlier run, or null.
-Audit audit(Intake intake, const Intake* baseline = nullptr);
+Audit audit(AuditInput intake, const AuditInput* baseline = nullptr);
 /// Of one rank's cards alone, with nothing said of its job or its seat.
 Audit audit_cards(const Record& record);
 /// Those with a faulty GPU or driver, by the scheduler's names where they are known.

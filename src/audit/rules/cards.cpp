@@ -58,11 +58,11 @@ void find_slow_cards(std::vector<Job>& jobs, CardFindings& findings) {
 }
 
 /// How many cards of each model have each value of some trait.
-class Census {
+class TraitCounts {
  public:
   using Trait = std::string (*)(const Card&);
 
-  Census(const std::vector<Job>& jobs, Trait trait) : trait_(trait) {
+  TraitCounts(const std::vector<Job>& jobs, Trait trait) : trait_(trait) {
     for_each_card(jobs, [&](const JobNode& node, std::size_t gpu) {
       const Card& card = node.gpus[gpu];
       if (const std::string value = trait(card); !value.empty()) ++counts_[card.slot->name][value];
@@ -102,9 +102,9 @@ class Census {
   std::map<std::string, std::map<std::string, std::size_t>> counts_;
 };
 
-void find_odd_cards(std::vector<Job>& jobs, Census::Trait trait, const char* code, const char* noun,
-                    const char* fix, CardFindings& findings) {
-  const Census census(jobs, trait);
+void find_odd_cards(std::vector<Job>& jobs, TraitCounts::Trait trait, const char* code,
+                    const char* noun, const char* fix, CardFindings& findings) {
+  const TraitCounts census(jobs, trait);
   for_each_card(jobs, [&](JobNode& node, std::size_t gpu) {
     if (const auto usual = census.unlike(node.gpus[gpu])) {
       findings.add(

@@ -61,17 +61,17 @@ void mark_slow(Series& series) {
     width = std::max(width, slot_of(point).link_width.value_or(0));
   }
   for (Series::Point& point : series.points) {
-    double allowance =
+    double timeout =
         static_cast<double>(point.sharers) / static_cast<double>(alike ? usual_sharers : 1);
     // A slot that no node has wider may be narrow by design, which is a finding of its own.
     const Gpu& slot = slot_of(point);
     if (const int width = widest[slot.pci];
         series.test != "on_device" && width > 0 && width < slot.max_link_width)
-      allowance *= static_cast<double>(slot.max_link_width.value_or(1)) / width;
+      timeout *= static_cast<double>(slot.max_link_width.value_or(1)) / width;
     point.slow = series.test == arithmetic_test
                      ? speed(point) < std::max(steady_slow_below * series.median,
                                                slow_below * point.figure->peak)
-                     : speed(point) * allowance < slow_below * series.median;
+                     : speed(point) * timeout < slow_below * series.median;
   }
 }
 

@@ -75,10 +75,11 @@ std::optional<Verdict> shared_gpus(const JobNode& node) {
   std::size_t fewest = fullest->size();
   for (const Positions& sitters : ranks)
     fewest = sitters.empty() ? fewest : std::min(fewest, sitters.size());
-  const std::string crowd =
+  const std::string sharing_summary =
       fmt::format("{} share {}", subject_of(node, *fullest),
                   card_name(node.gpus[static_cast<std::size_t>(fullest - ranks.begin())].gpu()));
-  Finding finding{"shared-gpu"_code, Severity::note, crowd + "; the GPUs are shared evenly."};
+  Finding finding{"shared-gpu"_code, Severity::note,
+                  sharing_summary + "; the GPUs are shared evenly."};
   if (traits_of(node.gpus[shared.front()].slot->vendor).mps != nullptr &&
       !node.ranks[fullest->front()].seat->mps)
     finding.fix =
@@ -86,13 +87,14 @@ std::optional<Verdict> shared_gpus(const JobNode& node) {
         "--mps";
   if (const std::size_t idle = idle_gpus(node).count; idle > 0) {
     finding = {"shared-gpu"_code, Severity::error,
-               fmt::format("{}, while {} idle.", crowd,
+               fmt::format("{}, while {} idle.", sharing_summary,
                            counted(idle, "granted GPU") + (idle == 1 ? " is" : " are")),
                seat_fix};
   } else if (fullest->size() > fewest + 1) {
-    finding = {"shared-gpu"_code, Severity::warning,
-               fmt::format("{}, while another GPU has {}.", crowd, counted(fewest, "rank")),
-               seat_fix};
+    finding = {
+        "shared-gpu"_code, Severity::warning,
+        fmt::format("{}, while another GPU has {}.", sharing_summary, counted(fewest, "rank")),
+        seat_fix};
   }
   return Verdict{finding, shared};
 }

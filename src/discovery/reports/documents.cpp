@@ -8,21 +8,21 @@
 namespace gpuseat {
 namespace {
 
-Json tally_json(const Tally& tally) {
+Json count_json(const RuntimeCount& tally) {
   return {{"status", name_of(tally.status)},
           {"count", tally.count},
           {"source", name_of(tally.source)},
           {"certain", tally.certain}};
 }
 
-Json runtimes_json(const Survey& survey) {
+Json runtimes_json(const Scan& scan) {
   Json runtimes;
-  for (const View& view : survey.views) {
-    Json& runtime = runtimes[name_of(runtime_of(view.vendor))] = tally_json(tally_of(view));
-    runtime["driver_version"] = json_of(survey.machine.driver(view.vendor).version);
+  for (const View& view : scan.views) {
+    Json& runtime = runtimes[name_of(runtime_of(view.vendor))] = count_json(count_of(view));
+    runtime["driver_version"] = json_of(scan.machine.driver(view.vendor).version);
     runtime["library"] = json_of(view.answer ? view.answer->library : "");
   }
-  runtimes["sycl"] = tally_json(predict_sycl(survey));
+  runtimes["sycl"] = count_json(predict_sycl(scan));
   return runtimes;
 }
 
@@ -32,20 +32,20 @@ std::string findings_document(const Findings& findings) {
   return document(Json::object(), findings);
 }
 
-std::string survey_document(const Survey& survey, const Diagnosis& diagnosis) {
+std::string node_document(const Scan& scan, const Diagnosis& diagnosis) {
   std::vector<Gpu> gpus;
-  for (const View& view : survey.views) gpus.insert(gpus.end(), view.gpus.begin(), view.gpus.end());
-  Json body{{"host", json_of(survey.machine.host)},
-            {"vendor", name_of(survey.vendor)},
+  for (const View& view : scan.views) gpus.insert(gpus.end(), view.gpus.begin(), view.gpus.end());
+  Json body{{"host", json_of(scan.machine.host)},
+            {"vendor", name_of(scan.vendor)},
             {"gpus", json_of(gpus)},
-            {"runtimes", runtimes_json(survey)}};
+            {"runtimes", runtimes_json(scan)}};
   for (const Check& check : diagnosis.checks) {
     body["checks"].push_back({{"vendor", name_of(check.vendor)},
                               {"layer", check.layer},
                               {"result", name_of(check.mark)},
                               {"detail", json_of(check.detail)}});
   }
-  for (const Build& build : survey.program ? survey.program->builds : std::vector<Build>()) {
+  for (const Build& build : scan.program ? scan.program->builds : std::vector<Build>()) {
     body["builds"].push_back(
         {{"kind", name_of(build.kind)},
          {"path", build.path},
@@ -61,13 +61,13 @@ std::string survey_document(const Survey& survey, const Diagnosis& diagnosis) {
 
 std::string count_document(const Count& count) {
   Json body{{"runtime", name_of(count.runtime)}};
-  body.update(tally_json(count.tally));
+  body.update(count_json(count.tally));
   return document(body, count.findings);
 }
 
-std::string topo_document(const Survey& survey, const Wiring& wiring) {
-  Json body{{"host", json_of(survey.machine.host)},
-            {"matrix", path_matrix(survey.machine, all_gpus(survey))}};
+std::string topo_document(const Scan& scan, const Wiring& wiring) {
+  Json body{{"host", json_of(scan.machine.host)},
+            {"matrix", path_matrix(scan.machine, all_gpus(scan))}};
   body.update(json_of(wiring));
   return document(body, wiring.findings);
 }

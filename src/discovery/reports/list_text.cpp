@@ -43,10 +43,10 @@ std::string vendor_table(const View& view, const Terminal& terminal) {
 
 }  // namespace
 
-std::string list_text(const Survey& survey, const Terminal& terminal) {
+std::string list_text(const Scan& scan, const Terminal& terminal) {
   std::string text;
-  for (const View& view : survey.views) {
-    if (view.gpus.empty() || (survey.vendor_given && view.vendor != survey.vendor)) continue;
+  for (const View& view : scan.views) {
+    if (view.gpus.empty() || (scan.vendor_given && view.vendor != scan.vendor)) continue;
     text += (text.empty() ? "" : "\n") + vendor_table(view, terminal) + "\n" +
             terminal.paragraph(verdict(view));
   }

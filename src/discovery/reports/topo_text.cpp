@@ -88,12 +88,12 @@ std::string legend_of(const std::string& table, const LinkTable& links, const Te
 
 }  // namespace
 
-std::string topo_text(const Survey& survey, const Terminal& terminal) {
-  auto gpus = all_gpus(survey);
+std::string topo_text(const Scan& scan, const Terminal& terminal) {
+  auto gpus = all_gpus(scan);
   if (gpus.empty()) return "No GPU was found.\n";
   std::ranges::stable_sort(
       gpus, {}, [](const Device& gpu) { return std::tuple(gpu.vendor, !gpu.index, gpu.index); });
-  const PathMatrix paths = path_matrix(survey.machine, gpus);
+  const PathMatrix paths = path_matrix(scan.machine, gpus);
   const auto folds = fold_alike(gpus, paths);
   std::vector<Table::Column> columns{{"smi"}};
   for (const Fold& fold : folds) columns.push_back({name_of_fold(gpus, fold)});
@@ -104,11 +104,11 @@ std::string topo_text(const Survey& survey, const Terminal& terminal) {
     std::vector<std::string> cells{name_of_fold(gpus, row)};
     for (const Fold& column : folds) cells.push_back(paths[row.first][column.last]);
     cells.insert(cells.end(), {number_text(gpu.numa), gpu.near_cpus.to_string(),
-                               nics_of_fold(survey.machine, gpus, row)});
+                               nics_of_fold(scan.machine, gpus, row)});
     table.add(cells);
   }
   const std::string text = table.text(terminal);
-  return text + legend_of(text, LinkTable(survey.machine, gpus), terminal) +
+  return text + legend_of(text, LinkTable(scan.machine, gpus), terminal) +
          (folds.size() < gpus.size()
               ? "\n" + terminal.paragraph("GPUs that are linked alike share a row. On the diagonal "
                                           "is the way between them.")

@@ -95,16 +95,18 @@ void adopt(View& view, const Answer& answer) {
   const Status failure = failure_status(view, answer);
   const Rows rows = answered && answer.code == 0 ? join_rows(view, answer) : Rows{};
 
-  const bool by_mask = view.doubt == Doubt::mixed_models && !view.masks.empty() && !rows.empty();
+  const bool by_mask =
+      view.uncertainty == Uncertainty::mixed_models && !view.masks.empty() && !rows.empty();
   hide_others(view, predicted, rows, by_mask ? view.masks[0].variable : "the runtime");
   show(view, rows, true);
   view.answer = answer;
   if (rows.empty()) view.status = failure;
-  if (rows != predicted && view.doubt == Doubt::none && view.status != Status::broken && answered) {
+  if (rows != predicted && view.uncertainty == Uncertainty::none && view.status != Status::broken &&
+      answered) {
     view.mispredicted = predicted;
   }
   // A runtime can't show these grants, so its answer does not shrink them.
-  const bool slices = view.doubt != Doubt::mixed_models && !rows.empty() &&
+  const bool slices = view.uncertainty != Uncertainty::mixed_models && !rows.empty() &&
                       std::ranges::any_of(rows, [&](auto row) { return view.gpus[row].mig; });
   if ((slices && !predicted_grant.empty()) || (view.stacked_by_scheduler && answered)) {
     view.grant = predicted_grant;
@@ -114,8 +116,8 @@ void adopt(View& view, const Answer& answer) {
   if (traits_of(view.vendor).uuid_entries != UuidEntries::all_or_none) return;
   view.mps = answer.mps.value_or(view.mps);
   // Where the driver counts other GPUs than the kernel's files led to, indices can't be trusted.
-  const bool counts_others =
-      view.doubt != Doubt::mixed_models && !std::ranges::is_permutation(rows, predicted);
+  const bool counts_others = view.uncertainty != Uncertainty::mixed_models &&
+                             !std::ranges::is_permutation(rows, predicted);
   for (Device& gpu : view.gpus) {
     if ((view.mps || counts_others) && !gpu.uuid.empty()) gpu.mask_name = gpu.uuid;
   }

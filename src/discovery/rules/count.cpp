@@ -31,27 +31,27 @@ void check_version(Count& count, const View& view, int wanted) {
 
 }  // namespace
 
-Count count_usable(const Survey& survey, bool sycl) {
-  Count count{sycl ? Runtime::sycl : runtime_of(survey.vendor),
-              sycl ? predict_sycl(survey) : tally_of(survey.view()),
+Count count_usable(const Scan& scan, bool sycl) {
+  Count count{sycl ? Runtime::sycl : runtime_of(scan.vendor),
+              sycl ? predict_sycl(scan) : count_of(scan.view()),
               {}};
   if (count.tally.status == Status::ok) {
-    count.findings = seating_caveats(survey);
+    count.findings = seating_caveats(scan);
     if (sycl)
       std::erase_if(count.findings,
                     [](const Finding& each) { return each.code == "vendor-chosen"_code; });
     return count;
   }
-  Finding cause = count.tally.problem ? *count.tally.problem : first_cause(survey);
+  Finding cause = count.tally.problem ? *count.tally.problem : first_cause(scan);
   cause.severity = count.tally.status == Status::broken ? Severity::error : Severity::warning;
   count.findings.push_back(std::move(cause));
   return count;
 }
 
-Count count_present(const Survey& survey) {
-  const std::size_t gpus = survey.view().gpus.size();
-  if (gpus == 0) return count_usable(survey, false);
-  return {runtime_of(survey.vendor), {Status::ok, gpus, survey.view().source(), true}, {}};
+Count count_present(const Scan& scan) {
+  const std::size_t gpus = scan.view().gpus.size();
+  if (gpus == 0) return count_usable(scan, false);
+  return {runtime_of(scan.vendor), {Status::ok, gpus, scan.view().source(), true}, {}};
 }
 
 int parse_runtime_version(std::string_view text) {
@@ -65,7 +65,7 @@ int parse_runtime_version(std::string_view text) {
   return major * 1000 + minor * 10;
 }
 
-void require(Count& count, const Survey& survey, int wanted, std::optional<int> version) {
+void require(Count& count, const Scan& scan, int wanted, std::optional<int> version) {
   if (wanted < 0)
     throw usage_error(fmt::format("A program can't require {} GPUs.", wanted), "Give 0 or more.");
   const auto needed = static_cast<std::size_t>(wanted);
@@ -73,9 +73,9 @@ void require(Count& count, const Survey& survey, int wanted, std::optional<int> 
     if (needed > 0) count.findings.front().severity = Severity::error;
     return;
   }
-  if (version) check_version(count, survey.view(), *version);
+  if (version) check_version(count, scan.view(), *version);
   if (count.tally.count >= needed) return;
-  const bool hidden = survey.view().gpus.size() >= needed;
+  const bool hidden = scan.view().gpus.size() >= needed;
   count.findings.insert(
       count.findings.begin(),
       {"too-few-gpus"_code, Severity::error,

@@ -4,9 +4,9 @@
 namespace gpuseat {
 namespace {
 
-std::vector<DeviceFile> files_with(const Subject& subject, Access access) {
-  std::vector<DeviceFile> files = subject.driver.control_files;
-  for (const Device& gpu : devices_of(subject.survey.machine, subject.vendor))
+std::vector<DeviceFile> files_with(const RuleContext& context, Access access) {
+  std::vector<DeviceFile> files = context.driver.control_files;
+  for (const Device& gpu : devices_of(context.scan.machine, context.vendor))
     files.push_back(gpu.file);
   std::erase_if(files, [&](const DeviceFile& file) { return file.access != access; });
   return files;
@@ -18,25 +18,26 @@ std::string name_files(const std::vector<DeviceFile>& files) {
   return fmt::format("{} and {} more", files.front().path, files.size() - 1);
 }
 
-bool reaches_a_gpu(const Subject& subject) {
-  return std::ranges::all_of(subject.driver.control_files,
+bool reaches_a_gpu(const RuleContext& context) {
+  return std::ranges::all_of(context.driver.control_files,
                              [](const DeviceFile& file) { return file.access == Access::ok; }) &&
-         !subject.cards([](const Device& gpu) { return gpu.file.access == Access::ok; }).empty();
+         !context.cards([](const Device& gpu) { return gpu.file.access == Access::ok; }).empty();
 }
 
-Finding refused_by_security_module(const Subject& subject, const std::vector<DeviceFile>& denied) {
+Finding refused_by_security_module(const RuleContext& context,
+                                   const std::vector<DeviceFile>& denied) {
   const Cause selinux{"SELinux refuses it",
-                      subject.surroundings.container.empty()
+                      context.system_info.container.empty()
                           ? "sudo restorecon -v " + denied.front().path
                           : "On the host: sudo setsebool -P container_use_devices on; or start the "
                             "container with --security-opt label=disable",
                       "sudo ausearch -m avc -ts recent"};
   std::vector causes{selinux};
-  if (!subject.surroundings.selinux) {
+  if (!context.system_info.selinux) {
     causes.push_back({"AppArmor, or the sandbox of a snap or Flatpak, refuses it",
                       "Allow the device in its profile.", "sudo dmesg | grep -i apparmor"});
   }
-  return {"security-module"_code, subject.gravity(),
+  return {"security-module"_code, context.severity(),
           fmt::format("A security module such as SELinux refuses {}{}.", name_files(denied),
                       denied.front().group.empty()
                           ? ""
@@ -46,38 +47,38 @@ Finding refused_by_security_module(const Subject& subject, const std::vector<Dev
 
 }  // namespace
 
-void find_missing_files(const Subject& subject, Findings& findings) {
-  const auto missing = files_with(subject, Access::missing);
-  const bool container = !subject.surroundings.container.empty();
+void find_missing_files(const RuleContext& context, Findings& findings) {
+  const auto missing = files_with(context, Access::missing);
+  const bool container = !context.system_info.container.empty();
   // A container that was given some of the node's GPUs is as it should be.
-  if (missing.empty() || (container && reaches_a_gpu(subject))) return;
+  if (missing.empty() || (container && reaches_a_gpu(context))) return;
 
-  std::string fix = subject.traits.make_device_files;
+  std::string fix = context.traits.make_device_files;
   std::string message =
       fmt::format("{} {} missing", name_files(missing), missing.size() == 1 ? "is" : "are");
   if (container) {
     const bool none =
-        subject.cards([](const Device& gpu) { return gpu.file.access != Access::missing; }).empty();
+        context.cards([](const Device& gpu) { return gpu.file.access != Access::missing; }).empty();
     message += fmt::format(": {} passed in to this {} container",
                            none ? "no GPU was" : "not all that a GPU needs was",
-                           subject.surroundings.container);
-    fix = container_fix(subject) + "\nIf the host lacks them too, there: " + fix;
+                           context.system_info.container);
+    fix = container_fix(context) + "\nIf the host lacks them too, there: " + fix;
   }
-  findings.push_back({"device-file-missing"_code, subject.gravity(), message + ".", fix});
+  findings.push_back({"device-file-missing"_code, context.severity(), message + ".", fix});
 }
 
-void find_denied_files(const Subject& subject, Findings& findings) {
-  const auto denied = files_with(subject, Access::denied);
+void find_denied_files(const RuleContext& context, Findings& findings) {
+  const auto denied = files_with(context, Access::denied);
   if (denied.empty()) return;
   const DeviceFile& first = denied.front();
   constexpr int group_read_write = 060;
-  const bool member = std::ranges::count(subject.surroundings.groups, first.group) > 0;
+  const bool member = std::ranges::count(context.system_info.groups, first.group) > 0;
   std::string fix = fmt::format(
       "Have an administrator open it up, now and in its udev rule or module options: sudo chmod "
       "a+rw {}",
       join(denied, " ", [](const DeviceFile& file) { return file.path; }));
   if ((first.mode & group_read_write) == group_read_write && !member && first.group != "root") {
-    fix = subject.surroundings.container.empty()
+    fix = context.system_info.container.empty()
               ? fmt::format("Join the group, then log in again: sudo usermod -aG {} \"$USER\"",
                             shell_word(first.group))
               : fmt::format("Start the container in that group: --group-add {}",
@@ -87,45 +88,45 @@ void find_denied_files(const Subject& subject, Findings& findings) {
   constexpr int all_read_write = 06;
   if ((first.mode & all_read_write) == all_read_write || first.group.empty() ||
       ((first.mode & group_read_write) == group_read_write && member))
-    return findings.push_back(refused_by_security_module(subject, denied));
+    return findings.push_back(refused_by_security_module(context, denied));
   std::string evidence = join(denied, "\n", [](const DeviceFile& file) {
     return fmt::format("{}: mode {:03o}, group {}", file.path, file.mode, file.group);
   });
-  const std::string groups = join(subject.surroundings.groups, ", ");
+  const std::string groups = join(context.system_info.groups, ", ");
   findings.push_back(
-      {"device-file-denied"_code, subject.gravity(),
+      {"device-file-denied"_code, context.severity(),
        fmt::format("You may not open {} (mode {:03o}, group {}){}.", name_files(denied), first.mode,
                    first.group, groups.empty() ? "" : "; your groups are " + groups),
        fix, denied.size() > 1 ? evidence : ""});
 }
 
-void find_cgroup_limits(const Subject& subject, Findings& findings) {
-  const auto barred = files_with(subject, Access::cgroup);
-  const SchedulerJob job = scheduler_job(subject.environment);
-  if (job.requested_no_gpu && !subject.view.gpus.empty()) {
+void find_cgroup_limits(const RuleContext& context, Findings& findings) {
+  const auto barred = files_with(context, Access::cgroup);
+  const SchedulerJob job = scheduler_job(context.environment);
+  if (job.requested_no_gpu && !context.view.gpus.empty()) {
     findings.push_back({"not-granted"_code, Severity::warning,
                         fmt::format("This {} job asked for no GPU, {}.", scheduler.title,
-                                    subject.view.visible.empty()
+                                    context.view.visible.empty()
                                         ? "and was granted none"
                                         : "so the ones that it sees may be another job's"),
-                        request_gpu_fix(subject)});
-  } else if (!barred.empty() && !reaches_a_gpu(subject)) {
+                        request_gpu_fix(context)});
+  } else if (!barred.empty() && !reaches_a_gpu(context)) {
     std::string fix =
         "Ask the scheduler for a GPU, or allow the devices in the service's DeviceAllow=.";
     // systemd's daemon-reload drops the rules that the toolkit's hook added behind its back
     // (nvidia-container-toolkit, issue 48). Apptainer and Enroot have no cgroup of their own.
-    if (const std::string& engine = subject.surroundings.container;
+    if (const std::string& engine = context.system_info.container;
         !engine.empty() && engine != "Apptainer" && engine != "Enroot") {
       fix =
           "The device files were passed in, so the container's cgroup has been reset since, as by "
           "systemctl daemon-reload. Restart the container. To keep that from happening again, pass "
           "the GPUs in with CDI: --device " +
-          std::string(subject.traits.kubernetes_resource) + "=all";
+          std::string(context.traits.kubernetes_resource) + "=all";
     }
     if (job.exists)
       fix = fmt::format("Give this step a GPU: {} {}1 ...", scheduler.start_command,
                         scheduler.gpu_option);
-    findings.push_back({"device-cgroup"_code, subject.gravity(),
+    findings.push_back({"device-cgroup"_code, context.severity(),
                         "A device cgroup keeps this process from every GPU.", fix});
   } else if (!barred.empty() && job.binds_gpus_to_tasks) {
     findings.push_back(

@@ -28,27 +28,27 @@ struct Diagnosis {
 };
 
 /// Diagnoses the node. The result includes `of_program`, which doctor fills in for a program.
-Diagnosis diagnose(const Survey& survey, const Diagnosis& of_program = {});
+Diagnosis diagnose(const Scan& scan, const Diagnosis& of_program = {});
 /// Why the chosen vendor shows no GPU.
-Finding first_cause(const Survey& survey);
+Finding first_cause(const Scan& scan);
 /// What someone who hands out these GPUs should know.
-Findings seating_caveats(const Survey& survey);
+Findings seating_caveats(const Scan& scan);
 /// For ranks that share a GPU, where the management library gave no answer.
-Finding unknown_compute_modes(const Survey& survey);
+Finding unknown_compute_modes(const Scan& scan);
 /// What someone who reads a record of these GPUs should know.
-Findings recording_caveats(const Survey& survey);
+Findings recording_caveats(const Scan& scan);
 /// Set where, masks aside, the runtime numbers the GPUs otherwise than the smi tool.
-std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor);
-Findings links_down(const Survey& survey);
+std::optional<Finding> order_mismatch(const Scan& scan, Vendor vendor);
+Findings links_down(const Scan& scan);
 /// Those that can be opened; every vendor's, unless one was chosen.
-std::vector<Device> all_gpus(const Survey& survey);
+std::vector<Device> all_gpus(const Scan& scan);
 /// The links among those, and what is wrong with them.
-Wiring wiring_of(const Survey& survey);
+Wiring wiring_of(const Scan& scan);
 /// Why a vendor's links are unknown.
-Finding unknown_links(const Survey& survey, Vendor vendor);
+Finding unknown_links(const Scan& scan, Vendor vendor);
 
 /// What is wrong with a card in that condition. Each finding has its UUID as evidence.
-Findings health_findings(const Gpu& gpu, const Condition& condition);
+Findings health_findings(const Gpu& gpu, const HealthReadings& readings);
 
 bool has_error(const Findings& findings);
 

@@ -6,18 +6,18 @@
 namespace gpuseat {
 namespace {
 
-std::string memory_fault(const Condition& condition) {
+std::string memory_fault(const HealthReadings& readings) {
   std::vector<std::string> parts;
-  if (condition.memory_errors > 0U)
-    parts.push_back(counted(condition.memory_errors.value_or(0), "uncorrectable ECC error"));
-  if (condition.repair_pending) parts.emplace_back("a row remap pending");
-  if (condition.repair_failed) parts.emplace_back("a row remap that failed");
+  if (readings.memory_errors > 0U)
+    parts.push_back(counted(readings.memory_errors.value_or(0), "uncorrectable ECC error"));
+  if (readings.repair_pending) parts.emplace_back("a row remap pending");
+  if (readings.repair_failed) parts.emplace_back("a row remap that failed");
   return join(parts, " and ");
 }
 
 }  // namespace
 
-Findings health_findings(const Gpu& gpu, const Condition& condition) {
+Findings health_findings(const Gpu& gpu, const HealthReadings& readings) {
   Findings findings;
   const VendorTraits& traits = traits_of(gpu.vendor);
   const auto add = [&](const char* code, Severity severity, const std::string& state,
@@ -27,56 +27,56 @@ Findings health_findings(const Gpu& gpu, const Condition& condition) {
   };
   const std::string reset =
       fmt::format("End its jobs, and reset it: {}{}", traits.reset_command, gpu.pci);
-  if (const std::string fault = memory_fault(condition); !fault.empty()) {
+  if (const std::string fault = memory_fault(readings); !fault.empty()) {
     add("memory-error"_code, Severity::error, "has " + fault,
-        condition.repair_failed ? "Take it out of use, and have the card replaced."
-                                : reset + "\nIf errors come back, have the card replaced.");
+        readings.repair_failed ? "Take it out of use, and have the card replaced."
+                               : reset + "\nIf errors come back, have the card replaced.");
   }
-  if (!condition.recovery.empty()) {
+  if (!readings.recovery.empty()) {
     add("recovery-needed"_code, Severity::error,
-        fmt::format("has had a fault, after which its driver asks for a {}", condition.recovery),
-        condition.recovery == "reboot" ? "Drain the node and reboot it." : reset);
+        fmt::format("has had a fault, after which its driver asks for a {}", readings.recovery),
+        readings.recovery == "reboot" ? "Drain the node and reboot it." : reset);
   }
-  if (!condition.slowdowns.empty()) {
+  if (!readings.slowdowns.empty()) {
     add("gpu-throttled"_code, Severity::warning,
         fmt::format(
-            "is slowed down by {}{}", join(condition.slowdowns, " and "),
-            condition.clock_mhz && condition.top_clock_mhz
-                ? fmt::format(", to {} of {} MHz", *condition.clock_mhz, *condition.top_clock_mhz)
+            "is slowed down by {}{}", join(readings.slowdowns, " and "),
+            readings.clock_mhz && readings.top_clock_mhz
+                ? fmt::format(", to {} of {} MHz", *readings.clock_mhz, *readings.top_clock_mhz)
                 : ""),
-        std::ranges::count(condition.slowdowns, "heat") > 0
+        std::ranges::count(readings.slowdowns, "heat") > 0
             ? "Check its fan, its heat sink and the node's airflow."
             : "Check its power cables, the node's power supplies, and that its clock is not "
               "locked.");
   }
-  if (condition.watts_limit && condition.watts_limit < condition.default_watts_limit) {
+  if (readings.watts_limit && readings.watts_limit < readings.default_watts_limit) {
     add("power-limited"_code, Severity::warning,
-        fmt::format("has a power limit of {} W, below its default of {} W", *condition.watts_limit,
-                    condition.default_watts_limit.value_or(0)),
+        fmt::format("has a power limit of {} W, below its default of {} W", *readings.watts_limit,
+                    readings.default_watts_limit.value_or(0)),
         fmt::format("Unless the site means it: {}",
                     fmt::format(fmt::runtime(traits.power_limit_command), gpu.pci,
-                                condition.default_watts_limit.value_or(0))));
+                                readings.default_watts_limit.value_or(0))));
   }
   // A healthy H200 had 1, and DCGM (4.2) warns at 8 a minute.
   constexpr std::uint64_t many_replays = 1000;
-  if (condition.link_replays > many_replays) {
+  if (readings.link_replays > many_replays) {
     add("link-errors"_code, Severity::warning,
-        fmt::format("has had to send {} PCIe packets again", condition.link_replays.value_or(0)),
+        fmt::format("has had to send {} PCIe packets again", readings.link_replays.value_or(0)),
         "If the count still rises, reseat the card, and its riser or cable.");
   }
   return findings;
 }
 
-void find_unsound_cards(const Subject& subject, Findings& findings) {
+void find_faulty_cards(const RuleContext& context, Findings& findings) {
   std::vector<std::string> seen;
-  for (const Device& gpu : subject.view.gpus) {
-    if (!gpu.condition || std::ranges::count(seen, gpu.pci) > 0) continue;
+  for (const Device& gpu : context.view.gpus) {
+    if (!gpu.readings || std::ranges::count(seen, gpu.pci) > 0) continue;
     seen.push_back(gpu.pci);
     const bool used = std::ranges::any_of(
-        subject.view.gpus, [&](const Device& part) { return part.pci == gpu.pci && part.ordinal; });
+        context.view.gpus, [&](const Device& part) { return part.pci == gpu.pci && part.ordinal; });
     Gpu card = gpu;
     card.partition.reset();
-    for (Finding& finding : health_findings(card, *gpu.condition)) {
+    for (Finding& finding : health_findings(card, *gpu.readings)) {
       if (!used) finding.severity = std::min(finding.severity, Severity::warning);
       findings.push_back(std::move(finding));
     }
@@ -84,10 +84,10 @@ void find_unsound_cards(const Subject& subject, Findings& findings) {
 }
 
 /// "CUDA C++ Programming Guide" (13.0), "IOMMU on Linux". A guest needs its IOMMU.
-void find_translating_iommu(const Subject& subject, Findings& findings) {
-  const auto gpus = gpus_to_suit(subject);
-  const LinkTable links(subject.survey.machine, gpus);
-  for (std::size_t at = 1; at < gpus.size() && !subject.surroundings.guest; ++at) {
+void find_translating_iommu(const RuleContext& context, Findings& findings) {
+  const auto gpus = gpus_to_suit(context);
+  const LinkTable links(context.scan.machine, gpus);
+  for (std::size_t at = 1; at < gpus.size() && !context.system_info.guest; ++at) {
     if (!gpus[at].behind_iommu || gpus[at].pci == gpus[0].pci || links.between(0, at) != nullptr)
       continue;
     return findings.push_back(

@@ -6,17 +6,17 @@
 namespace gpuseat {
 namespace {
 
-std::vector<Device> with_health(const Subject& subject, Health health) {
-  return subject.cards([&](const Device& gpu) { return gpu.health == health; });
+std::vector<Device> with_health(const RuleContext& context, Health health) {
+  return context.cards([&](const Device& gpu) { return gpu.health == health; });
 }
 
-std::vector<Cause> causes_of_no_driver(const Subject& subject, const Device& gpu) {
+std::vector<Cause> causes_of_no_driver(const RuleContext& context, const Device& gpu) {
   if (gpu.other_driver.starts_with("vfio"))
     return {
         {"", "It is set aside for a virtual machine. Use it there, or unbind it from vfio-pci."}};
-  if (std::ranges::count(subject.driver.evidence.unmapped, gpu.pci) > 0) {
+  if (std::ranges::count(context.driver.evidence.unmapped, gpu.pci) > 0) {
     return {{"The card's memory was given no address on the bus",
-             subject.surroundings.guest
+             context.system_info.guest
                  ? "Give the virtual machine UEFI firmware and more 64-bit MMIO space (VMware: "
                    "pciPassthru.use64bitMMIO and pciPassthru.64bitMMIOSizeGB)."
                  : "Turn on Above 4G Decoding in the BIOS, or add pci=realloc to the kernel's "
@@ -28,15 +28,15 @@ std::vector<Cause> causes_of_no_driver(const Subject& subject, const Device& gpu
             {"KFD does not support the card", "Use a newer kernel, or a card that ROCm supports.",
              "sudo dmesg | grep -i kfd"}};
   // A container sees neither the host's modules nor their settings.
-  if (!subject.surroundings.container.empty() && gpu.other_driver.empty()) {
+  if (!context.system_info.container.empty() && gpu.other_driver.empty()) {
     return {
         {"", fmt::format("Install the {} driver on the host. If it is there, read why it fails: "
                          "sudo modprobe {}; sudo dmesg | tail",
-                         title_of(subject.vendor), subject.traits.kernel_module)}};
+                         title_of(context.vendor), context.traits.kernel_module)}};
   }
-  auto causes = causes_of_no_module(subject, gpu);
-  const auto refine = subject.traits.refine_causes;
-  return refine != nullptr ? refine(subject, gpu, causes) : causes;
+  auto causes = causes_of_no_module(context, gpu);
+  const auto refine = context.traits.refine_causes;
+  return refine != nullptr ? refine(context, gpu, causes) : causes;
 }
 
 /// The cause as a sentence, where the evidence has settled it.
@@ -45,70 +45,70 @@ std::string settled_cause(const std::vector<Cause>& causes) {
   return first.what.empty() || !first.test.empty() ? "" : fmt::format(" {}.", first.what);
 }
 
-Finding unstarted_gpu(const Subject& subject, const Device& gpu) {
+Finding unstarted_gpu(const RuleContext& context, const Device& gpu) {
   std::vector<Cause> causes{
       {"The driver could not start it, as when its firmware is missing or it lacks power",
        "Reinstall the driver with its firmware; check the card's power cables.",
        "sudo dmesg | grep -iE 'RmInitAdapter|gsp|power'"},
       {"It has hung", "Drain the node and reboot it.", "sudo dmesg | grep -i xid"}};
-  const auto misfit = subject.traits.module_misfit;
-  if (const auto cause = misfit != nullptr ? misfit(subject, gpu) : std::nullopt) causes = {*cause};
+  const auto misfit = context.traits.module_mismatch;
+  if (const auto cause = misfit != nullptr ? misfit(context, gpu) : std::nullopt) causes = {*cause};
   return {causes.size() == 1 ? "wrong-module"_code : "gpu-not-started"_code, Severity::error,
           fmt::format("{} is on the bus and has a driver, but {} does not list it.{}",
-                      describe(gpu), subject.traits.management_title, settled_cause(causes)),
+                      describe(gpu), context.traits.management_title, settled_cause(causes)),
           likeliest_first(causes), gpu.uuid};
 }
 
 }  // namespace
 
-void find_lost_gpus(const Subject& subject, Findings& findings) {
-  for (const Device& gpu : with_health(subject, Health::lost)) {
+void find_lost_gpus(const RuleContext& context, Findings& findings) {
+  for (const Device& gpu : with_health(context, Health::lost)) {
     findings.push_back(
         {"gpu-lost"_code, Severity::error, fmt::format("{} has fallen off the bus.", describe(gpu)),
          "Drain the node and reboot it. The kernel log has the reason: sudo dmesg | grep -i xid",
          gpu.uuid});
   }
-  for (const Device& gpu : with_health(subject, Health::unstarted))
-    findings.push_back(unstarted_gpu(subject, gpu));
+  for (const Device& gpu : with_health(context, Health::unstarted))
+    findings.push_back(unstarted_gpu(context, gpu));
 }
 
-void find_missing_driver(const Subject& subject, Findings& findings) {
-  const auto unbound = with_health(subject, Health::no_driver);
+void find_missing_driver(const RuleContext& context, Findings& findings) {
+  const auto unbound = with_health(context, Health::no_driver);
   if (!unbound.empty()) {
     const Device& first = unbound.front();
-    const auto causes = causes_of_no_driver(subject, first);
+    const auto causes = causes_of_no_driver(context, first);
     findings.push_back(
-        {subject.driver.loaded ? "gpu-unbound"_code : "no-driver"_code, Severity::warning,
+        {context.driver.loaded ? "gpu-unbound"_code : "no-driver"_code, Severity::warning,
          fmt::format("The bus has {} that {}.{}",
-                     counted(unbound.size(), fmt::format("{} GPU", title_of(subject.vendor))),
+                     counted(unbound.size(), fmt::format("{} GPU", title_of(context.vendor))),
                      first.other_driver.empty()
                          ? "no kernel driver has taken"
                          : fmt::format("the {} driver holds, with no compute interface",
                                        first.other_driver),
                      settled_cause(causes)),
          likeliest_first(causes), join(unbound, "\n", describe)});
-  } else if (subject.view.gpus.empty() && !subject.driver.loaded) {
-    findings.push_back(nothing_here(subject));
-  } else if (subject.view.gpus.empty()) {
+  } else if (context.view.gpus.empty() && !context.driver.loaded) {
+    findings.push_back(no_gpu_or_driver(context));
+  } else if (context.view.gpus.empty()) {
     findings.push_back(
         {"no-device"_code, Severity::warning,
-         fmt::format("The {} driver is loaded, but shows no GPU here.", title_of(subject.vendor)),
-         subject.surroundings.container.empty()
+         fmt::format("The {} driver is loaded, but shows no GPU here.", title_of(context.vendor)),
+         context.system_info.container.empty()
              ? fmt::format("See what it said when it loaded: sudo dmesg | grep -i {}",
-                           subject.traits.log_tag)
-             : container_fix(subject)});
+                           context.traits.log_tag)
+             : container_fix(context)});
   }
 }
 
-void find_unusable_gpus(const Subject& subject, Findings& findings) {
-  for (const Device& gpu : devices_of(subject.survey.machine, subject.vendor)) {
+void find_unusable_gpus(const RuleContext& context, Findings& findings) {
+  for (const Device& gpu : devices_of(context.scan.machine, context.vendor)) {
     const auto add = [&](const char* code, Severity severity, const char* state,
                          const std::string& fix) {
       findings.push_back({code, severity, fmt::format("{} {}.", describe(gpu), state), fix});
     };
     if (gpu.health == Health::excluded) {
       add("gpu-excluded"_code, Severity::warning, "is on the driver's exclusion list",
-          subject.traits.excluded_fix);
+          context.traits.excluded_fix);
     } else if (gpu.health == Health::unreadable) {
       add("gpu-unreadable"_code, Severity::warning, "has a driver entry that can't be read",
           "Read the kernel log: sudo dmesg | tail -n 50");
@@ -116,17 +116,17 @@ void find_unusable_gpus(const Subject& subject, Findings& findings) {
       add("gpu-unresponsive"_code, Severity::error, "did not answer: its query hung or crashed",
           fmt::format("If the node is only slow, allow longer: {}\nElse drain it, and reboot or "
                       "reset the GPU: {}{}",
-                      spell(subject.survey.language, "--deadline", "60"),
-                      subject.traits.reset_command, gpu.pci));
+                      spell(context.scan.language, "--deadline", "60"),
+                      context.traits.reset_command, gpu.pci));
     } else if (gpu.compute_mode == ComputeMode::prohibited) {
       add("gpu-prohibited"_code, Severity::warning,
           "is in compute mode 'prohibited', and takes no program",
-          subject.traits.prohibited_fix + gpu.pci);
+          context.traits.prohibited_fix + gpu.pci);
     } else if (gpu.mig && gpu.parts.empty() && gpu.file.access == Access::ok &&
-               !subject.driver.undescribed) {
+               !context.driver.undescribed) {
       add("mig-no-slice"_code, Severity::warning,
           "is in MIG mode with no slice that this process may use",
-          subject.traits.no_slice_fix + gpu.pci);
+          context.traits.no_slice_fix + gpu.pci);
     }
   }
 }

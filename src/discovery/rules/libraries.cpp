@@ -3,15 +3,15 @@
 
 namespace gpuseat {
 
-void find_missing_library(const Subject& subject, Findings& findings) {
-  const auto& answer = subject.view.answer;
-  if (!answer || answer->outcome != Answer::Outcome::no_library || !subject.driver.loaded) return;
-  std::string fix = subject.traits.install_library;
-  if (subject.traits.library_comes_with_driver) {
-    if (!subject.surroundings.container.empty()) fix = container_fix(subject);
-    if (subject.surroundings.wsl) fix = "export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH";
+void find_missing_library(const RuleContext& context, Findings& findings) {
+  const auto& answer = context.view.answer;
+  if (!answer || answer->outcome != Answer::Outcome::no_library || !context.driver.loaded) return;
+  std::string fix = context.traits.install_library;
+  if (context.traits.library_comes_with_driver) {
+    if (!context.system_info.container.empty()) fix = container_fix(context);
+    if (context.system_info.wsl) fix = "export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH";
   }
-  const std::string& matching = subject.driver.evidence.matching_library;
+  const std::string& matching = context.driver.evidence.matching_library;
   if (contains(answer->detail, "file too short")) {
     fix = fmt::format(
         "That file is empty, as in an image that was built with a GPU passed in. Delete the empty "
@@ -27,35 +27,35 @@ void find_missing_library(const Subject& subject, Findings& findings) {
   }
   findings.push_back({"library-missing"_code, Severity::warning,
                       fmt::format("The kernel driver is there, but the {} library can't be loaded.",
-                                  subject.runtime()),
+                                  context.runtime()),
                       fix, answer->detail});
 }
 
-Finding silent_management(const Subject& subject, std::string_view unknown) {
-  const Management state = subject.driver.management;
+Finding silent_management(const RuleContext& context, std::string_view unknown) {
+  const Management state = context.driver.management;
   const char* fault = state == Management::absent ? "can't be loaded" : "failed to start";
   return {"management-failed"_code, state == Management::hung ? Severity::warning : Severity::note,
-          fmt::format("{} {}, so {}.", subject.traits.management_title,
+          fmt::format("{} {}, so {}.", context.traits.management_title,
                       state == Management::hung ? "did not answer within the deadline" : fault,
                       unknown),
           fmt::format("See whether {} works. A node without persistence mode may need longer: {}",
-                      subject.traits.smi, spell(subject.survey.language, "--deadline", "60"))};
+                      context.traits.smi, spell(context.scan.language, "--deadline", "60"))};
 }
 
-void find_undescribed_gpus(const Subject& subject, Findings& findings) {
-  if (!subject.driver.undescribed || subject.driver.management == Management::mismatch) return;
+void find_undescribed_gpus(const RuleContext& context, Findings& findings) {
+  if (!context.driver.undescribed || context.driver.management == Management::mismatch) return;
   // The runtime's own answer makes up for it, except for slices.
-  if (subject.view.answer && subject.view.doubt != Doubt::undescribed) return;
+  if (context.view.answer && context.view.uncertainty != Uncertainty::undescribed) return;
   Finding& finding = findings.emplace_back(
-      silent_management(subject, "the GPUs' UUIDs and MIG slices are unknown"));
-  finding.severity = subject.gravity();
+      silent_management(context, "the GPUs' UUIDs and MIG slices are unknown"));
+  finding.severity = context.severity();
 }
 
-void find_silent_management(const Subject& subject, Findings& findings) {
-  const Management state = subject.driver.management;
-  if (!subject.view.visible.empty() && !subject.driver.undescribed &&
+void find_silent_management(const RuleContext& context, Findings& findings) {
+  const Management state = context.driver.management;
+  if (!context.view.visible.empty() && !context.driver.undescribed &&
       (state == Management::hung || state == Management::failed))
-    findings.push_back(silent_management(subject, "serial numbers are unknown"));
+    findings.push_back(silent_management(context, "serial numbers are unknown"));
 }
 
 }  // namespace gpuseat

@@ -30,9 +30,9 @@ std::vector<int> links_up_of_siblings(const std::vector<Device>& gpus, std::size
 
 }  // namespace
 
-void find_links_down(const Subject& subject, Findings& findings) {
-  const Machine& machine = subject.survey.machine;
-  const auto gpus = devices_of(machine, subject.vendor);
+void find_links_down(const RuleContext& context, Findings& findings) {
+  const Machine& machine = context.scan.machine;
+  const auto gpus = devices_of(machine, context.vendor);
   const LinkTable table(machine, gpus);
   std::map<std::size_t, int> peers;
   for (const auto& [ends, link] : table.all()) {
@@ -46,7 +46,7 @@ void find_links_down(const Subject& subject, Findings& findings) {
     if (!gpus[at].links_up || gpus[at].mig) continue;
     const int up = gpus[at].links_up.value_or(0);
     // A card with no bridge may sit beside bridged pairs, and AMD's hives may differ in size.
-    const bool alike = subject.traits.link_kind == LinkKind::nvlink && (meshed || up > 0);
+    const bool alike = context.traits.link_kind == LinkKind::nvlink && (meshed || up > 0);
     const auto siblings = links_up_of_siblings(gpus, at, table, alike);
     if (siblings.empty() || up >= std::ranges::max(siblings)) continue;
     findings.push_back(
@@ -55,13 +55,13 @@ void find_links_down(const Subject& subject, Findings& findings) {
                      counted(static_cast<std::size_t>(up), "link"), std::ranges::max(siblings)),
          fmt::format("On the idle node: {}{}\nIf the link stays down, reseat the card or its "
                      "bridge, or report it by its serial.",
-                     subject.traits.reset_command, gpus[at].pci)});
+                     context.traits.reset_command, gpus[at].pci)});
   }
 }
 
-void find_narrow_links(const Subject& subject, Findings& findings) {
+void find_narrow_links(const RuleContext& context, Findings& findings) {
   std::string last;
-  for (const Device& gpu : devices_of(subject.survey.machine, subject.vendor)) {
+  for (const Device& gpu : devices_of(context.scan.machine, context.vendor)) {
     if (!gpu.link_width || !(gpu.link_width < gpu.max_link_width) ||
         std::exchange(last, gpu.pci) == gpu.pci)
       continue;
@@ -72,12 +72,12 @@ void find_narrow_links(const Subject& subject, Findings& findings) {
   }
 }
 
-void find_nics_down(const Subject& subject, Findings& findings) {
-  const Machine& machine = subject.survey.machine;
+void find_nics_down(const RuleContext& context, Findings& findings) {
+  const Machine& machine = context.scan.machine;
   for (const Nic& nic : machine.nics) {
     if (nic.up || nic.kind == NicKind::ethernet) continue;
     // Spare ports are often left without a cable, so one counts only if no other is as near.
-    const auto cut_off = subject.cards([&](const Device& gpu) {
+    const auto cut_off = context.cards([&](const Device& gpu) {
       return std::ranges::none_of(machine.nics, [&](const Nic& other) {
         return other.kind != NicKind::ethernet &&
                nearness(machine, gpu, other) + (other.up ? 1 : 0) > nearness(machine, gpu, nic);
@@ -92,60 +92,60 @@ void find_nics_down(const Subject& subject, Findings& findings) {
   }
 }
 
-Finding unknown_links(const Survey& survey, Vendor vendor) {
+Finding unknown_links(const Scan& scan, Vendor vendor) {
   const VendorTraits& traits = traits_of(vendor);
-  if (!survey.machine.live()) {
+  if (!scan.machine.live()) {
     return {"links-unknown"_code, Severity::note,
             "The machine file does not say how the GPUs are linked.",
             "Make it again on the node, with: gpuseat snapshot > node.xml"};
   }
-  if (survey.machine.driver(vendor).links_late) {
+  if (scan.machine.driver(vendor).links_late) {
     return {"links-unknown"_code, Severity::warning,
             fmt::format("{} did not say in time how the GPUs are linked.", traits.management_title),
-            "Allow longer: " + spell(survey.language, "--deadline", "60")};
+            "Allow longer: " + spell(scan.language, "--deadline", "60")};
   }
   return {"links-unknown"_code, Severity::note,
           fmt::format("{} does not say how the GPUs are linked.", traits.management_title),
           fmt::format("See whether {} works.", traits.smi)};
 }
 
-Findings links_down(const Survey& survey) {
+Findings links_down(const Scan& scan) {
   Findings findings;
-  find_links_down({survey, survey.vendor}, findings);
+  find_links_down({scan, scan.vendor}, findings);
   return findings;
 }
 
-std::vector<Device> all_gpus(const Survey& survey) {
+std::vector<Device> all_gpus(const Scan& scan) {
   std::vector<Device> gpus;
-  for (const View& view : survey.views) {
-    if (survey.vendor_given && view.vendor != survey.vendor) continue;
+  for (const View& view : scan.views) {
+    if (scan.vendor_given && view.vendor != scan.vendor) continue;
     std::ranges::copy_if(view.gpus, std::back_inserter(gpus),
                          [](const Device& gpu) { return gpu.file.access == Access::ok; });
   }
   return gpus;
 }
 
-Wiring wiring_of(const Survey& survey) {
-  const auto gpus = all_gpus(survey);
-  Wiring wiring{{gpus.begin(), gpus.end()}, {}, true, survey.file_faults};
-  const LinkTable table(survey.machine, gpus);
+Wiring wiring_of(const Scan& scan) {
+  const auto gpus = all_gpus(scan);
+  Wiring wiring{{gpus.begin(), gpus.end()}, {}, true, scan.file_faults};
+  const LinkTable table(scan.machine, gpus);
   for (const auto& [ends, link] : table.all()) wiring.links.push_back(link);
-  if (gpus.empty()) wiring.findings.push_back(first_cause(survey));
+  if (gpus.empty()) wiring.findings.push_back(first_cause(scan));
   for (const Vendor vendor : vendors) {
     const auto count = std::ranges::count(gpus, vendor, &Device::vendor);
     if (count == 0) continue;
     for (const Rule rule : {find_links_down, find_narrow_links, find_nics_down})
-      rule({survey, vendor}, wiring.findings);
-    if (const auto hidden = survey.view(vendor).gpus.size() - static_cast<std::size_t>(count);
+      rule({scan, vendor}, wiring.findings);
+    if (const auto hidden = scan.view(vendor).gpus.size() - static_cast<std::size_t>(count);
         hidden > 0) {
       wiring.findings.push_back(
           {"links-unknown"_code, Severity::note,
            fmt::format("Left out: {} that this process can't open.", counted(hidden, "GPU")),
            "Ask outside the container or the job, or in one that has the whole node."});
     }
-    if (count == 1 || survey.machine.driver(vendor).links_known) continue;
+    if (count == 1 || scan.machine.driver(vendor).links_known) continue;
     wiring.known = false;
-    wiring.findings.push_back(unknown_links(survey, vendor));
+    wiring.findings.push_back(unknown_links(scan, vendor));
   }
   return wiring;
 }

@@ -1,7 +1,7 @@
 // Explains masks byte by byte: where the runtime stops, what it shows, and what was meant.
 #include <span>
 
-#include "discovery/rules/intent.hpp"
+#include "discovery/rules/intended_mask.hpp"
 #include "discovery/rules/rules.hpp"
 #include "discovery/rules/visibility.hpp"
 
@@ -19,28 +19,28 @@ std::string bytes_of(const MaskReading& mask, const MaskFlaw& flaw) {
   return flaw.length == 0 ? "an empty entry" : excerpt(mask.value.substr(flaw.offset, flaw.length));
 }
 
-bool is_renumbered(const Subject& subject, const MaskReading& mask) {
-  return &mask == subject.view.masks.data() &&
-         !subject.cards([](const Device& gpu) { return gpu.file.access != Access::ok; }).empty();
+bool is_renumbered(const RuleContext& context, const MaskReading& mask) {
+  return &mask == context.view.masks.data() &&
+         !context.cards([](const Device& gpu) { return gpu.file.access != Access::ok; }).empty();
 }
 
-std::string why_out_of_range(const Subject& subject, const MaskReading& mask) {
+std::string why_out_of_range(const RuleContext& context, const MaskReading& mask) {
   const std::string numbers = mask.choices == 1
                                   ? "the only GPU is 0"
                                   : fmt::format("the GPUs are 0 to {}", mask.choices - 1);
-  if (is_renumbered(subject, mask))
+  if (is_renumbered(context, mask))
     return "looks like a node-wide number, but this process's cgroup or container renumbers: "
            "here " +
            numbers;
-  if (&mask != subject.view.masks.data())
+  if (&mask != context.view.masks.data())
     return "is out of range: after ROCR_VISIBLE_DEVICES " + numbers;
   return "is out of range: " + numbers;
 }
 
-std::string fault_of(const Subject& subject, const MaskReading& mask, const MaskFlaw& flaw) {
+std::string fault_of(const RuleContext& context, const MaskReading& mask, const MaskFlaw& flaw) {
   switch (flaw.kind) {
     case Kind::malformed: return "is neither an index nor a UUID";
-    case Kind::out_of_range: return why_out_of_range(subject, mask);
+    case Kind::out_of_range: return why_out_of_range(context, mask);
     case Kind::unknown_uuid: return "is the UUID of no GPU here";
     case Kind::ambiguous_uuid: return "starts the UUIDs of several GPUs";
     case Kind::mixed_kinds: return "mixes indices and UUIDs";
@@ -49,7 +49,7 @@ std::string fault_of(const Subject& subject, const MaskReading& mask, const Mask
     case Kind::tile_syntax: break;
   }
   return fmt::format("is COMPOSITE's card.tile spelling, and the hierarchy is {}",
-                     name_of(subject.view.hierarchy));
+                     name_of(context.view.hierarchy));
 }
 
 const char* effect_of(const MaskFlaw& flaw) {
@@ -57,13 +57,12 @@ const char* effect_of(const MaskFlaw& flaw) {
   return flaw.effect == Effect::ends_list ? "stops reading there" : "ignores it";
 }
 
-std::string point_at_flaws(const Subject& subject, const MaskReading& mask) {
-  constexpr std::size_t context = 48;
+std::string point_at_flaws(const RuleContext& context, const MaskReading& mask) {
+  constexpr std::size_t margin = 48;
   constexpr std::size_t most_flaws = 4;
   const std::string_view value = mask.value;
-  const std::size_t start =
-      mask.flaws.front().offset - std::min(mask.flaws.front().offset, context);
-  const std::string_view shown = value.substr(start, 2 * context);
+  const std::size_t start = mask.flaws.front().offset - std::min(mask.flaws.front().offset, margin);
+  const std::string_view shown = value.substr(start, 2 * margin);
   const std::string lead = mask.variable + (start > 0 ? "=..." : "=");
   std::string text = lead + escaped(shown) + (start + shown.size() < value.size() ? "..." : "");
   for (const MaskFlaw& flaw :
@@ -72,33 +71,33 @@ std::string point_at_flaws(const Subject& subject, const MaskReading& mask) {
     const std::size_t column = lead.size() + escaped(shown.substr(0, flaw.offset - start)).size();
     const std::size_t width = escaped(shown.substr(flaw.offset - start, flaw.length)).size();
     text += fmt::format("\n{}{} {} {}", std::string(column, ' '),
-                        std::string(std::max<std::size_t>(width, 1), '^'), subject.runtime(),
+                        std::string(std::max<std::size_t>(width, 1), '^'), context.runtime(),
                         effect_of(flaw));
   }
   return text;
 }
 
-std::string what_shows(const Subject& subject) {
-  const View& view = subject.view;
+std::string what_shows(const RuleContext& context) {
+  const View& view = context.view;
   if (view.visible.empty()) return "no GPU";
   return fmt::format(
-      "{} ({} {})", counted(view.visible.size(), "GPU"), smi_of(subject.vendor),
+      "{} ({} {})", counted(view.visible.size(), "GPU"), smi_of(context.vendor),
       join(view.visible, ",", [&](std::size_t row) { return smi_label(view.gpus[row]); }));
 }
 
-std::string mask_fix(const Subject& subject, const MaskReading& mask) {
+std::string mask_fix(const RuleContext& context, const MaskReading& mask) {
   // A runtime may obey another vendor's mask, as HIP does CUDA's.
-  for (const View& other : subject.survey.views) {
-    if (other.vendor == subject.vendor || other.gpus.empty() ||
+  for (const View& other : context.scan.views) {
+    if (other.vendor == context.vendor || other.gpus.empty() ||
         std::ranges::count(traits_of(other.vendor).masks, mask.variable) == 0)
       continue;
     return fmt::format("If that mask is for the {} GPUs, give {} its own: export {}=0",
-                       title_of(other.vendor), subject.runtime(), subject.traits.masks.back());
+                       title_of(other.vendor), context.runtime(), context.traits.masks.back());
   }
   if (trim(mask.value) == scheduler.no_gpu_mask) return scheduler.no_gpu_mask_fix;
-  if (const auto meant = meant_mask(mask, subject.view))
+  if (const auto meant = intended_mask(mask, context.view))
     return fmt::format("export {}={}", mask.variable, shell_word(*meant));
-  if (scheduler_job(subject.environment).exists && !is_renumbered(subject, mask)) {
+  if (scheduler_job(context.environment).exists && !is_renumbered(context, mask)) {
     return fmt::format("Leave {} as {} sets it, and ask for GPUs with {}N", mask.variable,
                        scheduler.title, scheduler.gpu_option);
   }
@@ -113,36 +112,36 @@ bool is_harmless(const MaskReading& mask) {
   });
 }
 
-Finding explain_mask(const Subject& subject, const MaskReading& mask) {
+Finding explain_mask(const RuleContext& context, const MaskReading& mask) {
   if (mask.flaws.empty() || mask.value == "-1") {
     return {"mask-empty"_code, Severity::warning,
-            fmt::format("{} hides every GPU from {}.", setting_of(mask), subject.runtime()),
-            mask_fix(subject, mask)};
+            fmt::format("{} hides every GPU from {}.", setting_of(mask), context.runtime()),
+            mask_fix(context, mask)};
   }
   const MaskFlaw& flaw = mask.fatal() ? mask.flaws.back() : mask.flaws.front();
   const char* code = mask.picked.empty() ? "mask-empty"_code : "mask-truncated"_code;
   if (flaw.kind == Kind::repeated) code = "mask-duplicate"_code;
-  Severity severity = mask.fatal() ? subject.gravity() : Severity::warning;
+  Severity severity = mask.fatal() ? context.severity() : Severity::warning;
   if (is_harmless(mask)) severity = Severity::note;
   return {code, severity,
           fmt::format("In {}, {} {}. {} {}, and shows {}.", setting_of(mask), bytes_of(mask, flaw),
-                      fault_of(subject, mask, flaw), subject.runtime(), effect_of(flaw),
-                      what_shows(subject)),
-          mask_fix(subject, mask), point_at_flaws(subject, mask)};
+                      fault_of(context, mask, flaw), context.runtime(), effect_of(flaw),
+                      what_shows(context)),
+          mask_fix(context, mask), point_at_flaws(context, mask)};
 }
 
-Finding explain_stack(const Subject& subject) {
-  const MaskReading& rocr = subject.view.masks.front();
-  const MaskReading& hip = subject.view.masks.back();
-  std::string fix = subject.traits.unstack_masks_fix;
-  if (subject.view.stacked_by_scheduler) {
+Finding explain_stack(const RuleContext& context) {
+  const MaskReading& rocr = context.view.masks.front();
+  const MaskReading& hip = context.view.masks.back();
+  std::string fix = context.traits.unstack_masks_fix;
+  if (context.view.stacked_by_scheduler) {
     fix = "Start the program with gpuseat run, which repairs it, or: " + fix + "\n" +
           scheduler.stacked_masks_fix;
   }
   return {"masks-stacked"_code, Severity::warning,
           fmt::format("{} and {} hold the same list, which filters twice: HIP shows {}.",
-                      setting_of(rocr), setting_of(hip), what_shows(subject)),
-          fix, join(subject.view.masks, "\n", [](const MaskReading& mask) {
+                      setting_of(rocr), setting_of(hip), what_shows(context)),
+          fix, join(context.view.masks, "\n", [](const MaskReading& mask) {
             return fmt::format("{} keeps {} of {}, and numbers them from 0", setting_of(mask),
                                mask.picked.size(), counted(mask.choices, "GPU"));
           })};
@@ -150,27 +149,27 @@ Finding explain_stack(const Subject& subject) {
 
 }  // namespace
 
-void find_selector_fault(const Subject& subject, Findings& findings) {
-  if (subject.vendor != subject.survey.vendor || subject.view.visible.empty()) return;
-  if (auto problem = predict_sycl(subject.survey).problem) {
+void find_selector_fault(const RuleContext& context, Findings& findings) {
+  if (context.vendor != context.scan.vendor || context.view.visible.empty()) return;
+  if (auto problem = predict_sycl(context.scan).problem) {
     problem->severity = Severity::warning;  // only SYCL programs read it
     findings.push_back(*problem);
   }
 }
 
-void find_mask_faults(const Subject& subject, Findings& findings) {
-  const View& view = subject.view;
+void find_mask_faults(const RuleContext& context, Findings& findings) {
+  const View& view = context.view;
   for (const MaskReading& mask : view.masks) {
     // The fault lies below this layer, or this runtime reads masks otherwise.
     if (mask.choices == 0 || (view.mispredicted && view.mispredicted->empty())) return;
     // A UUID may be right, though the management library has not confirmed it.
-    if (subject.driver.undescribed && !mask.flaws.empty() &&
+    if (context.driver.undescribed && !mask.flaws.empty() &&
         mask.flaws.front().kind == Kind::unknown_uuid)
       return;
     if (view.masks_stacked && &mask == &view.masks.back()) {
-      findings.push_back(explain_stack(subject));
+      findings.push_back(explain_stack(context));
     } else if (!mask.flaws.empty() || mask.picked.empty()) {
-      findings.push_back(explain_mask(subject, mask));
+      findings.push_back(explain_mask(context, mask));
     }
   }
 }

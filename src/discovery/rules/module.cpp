@@ -4,8 +4,8 @@
 namespace gpuseat {
 namespace {
 
-Cause blocked_module(const Subject& subject) {
-  const KernelModule& module = subject.driver.evidence.module;
+Cause blocked_module(const RuleContext& context) {
+  const KernelModule& module = context.driver.evidence.module;
   const std::string what = fmt::format("The module is blacklisted by {}, with {}",
                                        escaped(module.blocked_by), excerpt(module.blocking_line));
   if (module.blocked_by == "/proc/cmdline")
@@ -13,37 +13,37 @@ Cause blocked_module(const Subject& subject) {
 
   return {what, fmt::format("Take that line out of {}, then: sudo {} && sudo modprobe {}",
                             shell_word(module.blocked_by),
-                            subject.surroundings.red_hat ? "dracut --force" : "update-initramfs -u",
-                            subject.traits.kernel_module)};
+                            context.system_info.red_hat ? "dracut --force" : "update-initramfs -u",
+                            context.traits.kernel_module)};
 }
 
-Cause module_of_other_kernel(const Subject& subject) {
-  const Surroundings& place = subject.surroundings;
+Cause module_of_other_kernel(const RuleContext& context) {
+  const SystemInfo& place = context.system_info;
   return {fmt::format("The module is built for kernel {}, but not for the running {}",
-                      escaped(join(subject.driver.evidence.module.kernels, ", ")),
+                      escaped(join(context.driver.evidence.module.kernels, ", ")),
                       escaped(place.kernel)),
           fmt::format("sudo {}-{} && sudo dkms autoinstall && sudo modprobe {}\nWithout DKMS, "
                       "install the module's package for this kernel, or boot the other one.",
                       place.red_hat ? "dnf install kernel-devel" : "apt install linux-headers",
-                      shell_word(place.kernel), subject.traits.kernel_module)};
+                      shell_word(place.kernel), context.traits.kernel_module)};
 }
 
 }  // namespace
 
-std::vector<Cause> causes_of_no_module(const Subject& subject, const Device& gpu) {
-  const KernelModule& module = subject.driver.evidence.module;
-  const char* name = subject.traits.kernel_module;
-  if (subject.traits.module_misfit != nullptr) {
-    if (auto misfit = subject.traits.module_misfit(subject, gpu)) return {*misfit};
+std::vector<Cause> causes_of_no_module(const RuleContext& context, const Device& gpu) {
+  const KernelModule& module = context.driver.evidence.module;
+  const char* name = context.traits.kernel_module;
+  if (context.traits.module_mismatch != nullptr) {
+    if (auto misfit = context.traits.module_mismatch(context, gpu)) return {*misfit};
   }
   const std::string log = fmt::format("sudo modprobe {}; sudo dmesg | tail", name);
   const Cause refused{"The module refuses the card, or fails as it loads",
                       "Follow what the log says.", log};
-  if (subject.driver.loaded) return {refused};
-  if (!module.blocked_by.empty()) return {blocked_module(subject)};
-  if (module.file.empty() && !module.kernels.empty()) return {module_of_other_kernel(subject)};
+  if (context.driver.loaded) return {refused};
+  if (!module.blocked_by.empty()) return {blocked_module(context)};
+  if (module.file.empty() && !module.kernels.empty()) return {module_of_other_kernel(context)};
   if (module.file.empty()) {
-    const std::string install = fmt::format("Install the {} driver", title_of(subject.vendor));
+    const std::string install = fmt::format("Install the {} driver", title_of(context.vendor));
     if (module.version.empty())
       return {{"Its module is not installed", install + ", then: " + log}};
     return {
@@ -53,13 +53,13 @@ std::vector<Cause> causes_of_no_module(const Subject& subject, const Device& gpu
                      name)}};
   }
   // The modules that come with a kernel are signed with its key.
-  if (!subject.surroundings.secure_boot || contains(module.file, "/kernel/drivers/gpu/"))
+  if (!context.system_info.secure_boot || contains(module.file, "/kernel/drivers/gpu/"))
     return {{"Nothing has loaded the module", "That command loads it.", log}, refused};
   return {{"Secure Boot is on, and refuses a module whose key is not enrolled",
            fmt::format("Enrol the key, and confirm it at the next boot: sudo mokutil --import "
                        "/var/lib/dkms/mok.pub ({}). Or turn Secure Boot off.",
-                       subject.surroundings.red_hat ? "akmods: /etc/pki/akmods/certs/public_key.der"
-                                                    : "Ubuntu: /var/lib/shim-signed/mok/MOK.der"),
+                       context.system_info.red_hat ? "akmods: /etc/pki/akmods/certs/public_key.der"
+                                                   : "Ubuntu: /var/lib/shim-signed/mok/MOK.der"),
            fmt::format("sudo modprobe {} says 'Key was rejected by service'", name)},
           refused};
 }

@@ -9,54 +9,54 @@
 namespace gpuseat {
 
 // kernel.cpp
-void find_lost_gpus(const Subject& subject, Findings& findings);
-void find_missing_driver(const Subject& subject, Findings& findings);
-void find_unusable_gpus(const Subject& subject, Findings& findings);
+void find_lost_gpus(const RuleContext& context, Findings& findings);
+void find_missing_driver(const RuleContext& context, Findings& findings);
+void find_unusable_gpus(const RuleContext& context, Findings& findings);
 // module.cpp
 /// Why no driver has taken the card, the likeliest first. Never empty.
-std::vector<Cause> causes_of_no_module(const Subject& subject, const Device& gpu);
+std::vector<Cause> causes_of_no_module(const RuleContext& context, const Device& gpu);
 
 // health.cpp
-void find_unsound_cards(const Subject& subject, Findings& findings);
-void find_translating_iommu(const Subject& subject, Findings& findings);
+void find_faulty_cards(const RuleContext& context, Findings& findings);
+void find_translating_iommu(const RuleContext& context, Findings& findings);
 
 // device_files.cpp
-void find_missing_files(const Subject& subject, Findings& findings);
-void find_denied_files(const Subject& subject, Findings& findings);
-void find_cgroup_limits(const Subject& subject, Findings& findings);
+void find_missing_files(const RuleContext& context, Findings& findings);
+void find_denied_files(const RuleContext& context, Findings& findings);
+void find_cgroup_limits(const RuleContext& context, Findings& findings);
 // libraries.cpp
-void find_missing_library(const Subject& subject, Findings& findings);
+void find_missing_library(const RuleContext& context, Findings& findings);
 /// `unknown` says what that leaves open.
-Finding silent_management(const Subject& subject, std::string_view unknown);
-void find_undescribed_gpus(const Subject& subject, Findings& findings);
-void find_silent_management(const Subject& subject, Findings& findings);
+Finding silent_management(const RuleContext& context, std::string_view unknown);
+void find_undescribed_gpus(const RuleContext& context, Findings& findings);
+void find_silent_management(const RuleContext& context, Findings& findings);
 // links.cpp
-void find_links_down(const Subject& subject, Findings& findings);
-void find_narrow_links(const Subject& subject, Findings& findings);
-void find_nics_down(const Subject& subject, Findings& findings);
+void find_links_down(const RuleContext& context, Findings& findings);
+void find_narrow_links(const RuleContext& context, Findings& findings);
+void find_nics_down(const RuleContext& context, Findings& findings);
 
 // masks.cpp
-void find_selector_fault(const Subject& subject, Findings& findings);
-void find_mask_faults(const Subject& subject, Findings& findings);
+void find_selector_fault(const RuleContext& context, Findings& findings);
+void find_mask_faults(const RuleContext& context, Findings& findings);
 // runtime.cpp
-void find_dead_runtime(const Subject& subject, Findings& findings);
-void find_late_runtime(const Subject& subject, Findings& findings);
-void find_misprediction(const Subject& subject, Findings& findings);
-void find_doubt(const Subject& subject, Findings& findings);
-void find_order_mismatch(const Subject& subject, Findings& findings);
+void find_dead_runtime(const RuleContext& context, Findings& findings);
+void find_late_runtime(const RuleContext& context, Findings& findings);
+void find_misprediction(const RuleContext& context, Findings& findings);
+void find_uncertainty(const RuleContext& context, Findings& findings);
+void find_order_mismatch(const RuleContext& context, Findings& findings);
 /// For a failure that no other rule explained.
-Finding unexplained_failure(const Subject& subject);
+Finding unexplained_failure(const RuleContext& context);
 
 // users.cpp
-std::vector<GpuUse> visible_uses(const Subject& subject);
-void find_busy_gpus(const Subject& subject, Findings& findings);
+std::vector<GpuUse> visible_uses(const RuleContext& context);
+void find_busy_gpus(const RuleContext& context, Findings& findings);
 
 // surroundings.cpp
 /// How to start this kind of container with the vendor's GPUs.
-std::string container_fix(const Subject& subject);
+std::string container_fix(const RuleContext& context);
 /// How to get a GPU from Slurm.
-std::string request_gpu_fix(const Subject& subject);
+std::string request_gpu_fix(const RuleContext& context);
 /// For a node that shows neither a GPU nor a driver.
-Finding nothing_here(const Subject& subject);
+Finding no_gpu_or_driver(const RuleContext& context);
 
 }  // namespace gpuseat

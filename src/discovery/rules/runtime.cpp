@@ -8,41 +8,41 @@ namespace gpuseat {
 
 namespace {
 
-Finding no_answer(const Subject& subject, const Answer& answer, std::string_view so) {
+Finding no_answer(const RuleContext& context, const Answer& answer, std::string_view so) {
   return {"runtime-hung"_code, Severity::error,
-          fmt::format("{} gave no answer within {}{}.", subject.runtime(), answer.detail, so),
+          fmt::format("{} gave no answer within {}{}.", context.runtime(), answer.detail, so),
           "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50). If the node is only "
           "slow, allow longer: " +
-              spell(subject.survey.language, "--deadline", "60"),
+              spell(context.scan.language, "--deadline", "60"),
           answer.library};
 }
 
 }  // namespace
 
-void find_late_runtime(const Subject& subject, Findings& findings) {
-  if (subject.view.late_answer)
+void find_late_runtime(const RuleContext& context, Findings& findings) {
+  if (context.view.late_answer)
     findings.push_back(
-        no_answer(subject, *subject.view.late_answer, ", so what it shows is only predicted"));
+        no_answer(context, *context.view.late_answer, ", so what it shows is only predicted"));
 }
 
-void find_dead_runtime(const Subject& subject, Findings& findings) {
-  const auto& answer = subject.view.answer;
+void find_dead_runtime(const RuleContext& context, Findings& findings) {
+  const auto& answer = context.view.answer;
   if (!answer) return;
   if (answer->outcome == Answer::Outcome::hung) {
-    findings.push_back(no_answer(subject, *answer, ""));
+    findings.push_back(no_answer(context, *answer, ""));
   } else if (answer->outcome == Answer::Outcome::crashed &&
-             std::ranges::none_of(subject.view.masks, &MaskReading::fatal)) {
+             std::ranges::none_of(context.view.masks, &MaskReading::fatal)) {
     findings.push_back(
         {"runtime-crashed"_code, Severity::error,
-         fmt::format("{} crashed while it started, with {}.", subject.runtime(), answer->detail),
+         fmt::format("{} crashed while it started, with {}.", context.runtime(), answer->detail),
          "Check that LD_LIBRARY_PATH and LD_PRELOAD mix no two installs; else reinstall the "
          "runtime.",
          answer->library});
   }
 }
 
-void find_misprediction(const Subject& subject, Findings& findings) {
-  const View& view = subject.view;
+void find_misprediction(const RuleContext& context, Findings& findings) {
+  const View& view = context.view;
   if (!view.mispredicted) return;
   const auto list = [&](const std::vector<std::size_t>& rows) {
     return rows.empty()
@@ -52,18 +52,18 @@ void find_misprediction(const Subject& subject, Findings& findings) {
   findings.push_back(
       {"prediction-differs"_code, Severity::warning,
        fmt::format("{} shows {}, which is not what the kernel's files and the masks predict ({}).",
-                   subject.runtime(), counted(view.visible.size(), "GPU"),
+                   context.runtime(), counted(view.visible.size(), "GPU"),
                    counted(view.mispredicted->size(), "GPU")),
        fmt::format("Check that the runtime supports these GPUs. If it does, use {}, and report "
                    "this with the output of gpuseat snapshot.",
-                   spell(subject.survey.language, "--ask", "always")),
+                   spell(context.scan.language, "--ask", "always")),
        fmt::format("predicted: {}\nanswered:  {}", list(*view.mispredicted), list(view.visible))});
 }
 
-void find_doubt(const Subject& subject, Findings& findings) {
-  const View& view = subject.view;
-  if (view.answer || view.late_answer || view.doubt == Doubt::none ||
-      view.doubt == Doubt::undescribed)
+void find_uncertainty(const RuleContext& context, Findings& findings) {
+  const View& view = context.view;
+  if (view.answer || view.late_answer || view.uncertainty == Uncertainty::none ||
+      view.uncertainty == Uncertainty::undescribed)
     return;
   const std::array reasons{"",
                            "its order among GPUs of different models is unpublished",
@@ -72,21 +72,21 @@ void find_doubt(const Subject& subject, Findings& findings) {
                            "the kernel does not list the GPUs",
                            "starting it may create the missing device files",
                            "a GPU is unhealthy"};
-  std::string fix = subject.survey.machine.live()
-                        ? "Ask the runtime: " + spell(subject.survey.language, "--ask", "always")
+  std::string fix = context.scan.machine.live()
+                        ? "Ask the runtime: " + spell(context.scan.language, "--ask", "always")
                         : "";
-  if (view.doubt == Doubt::mixed_models) fix = subject.traits.order_fix;
+  if (view.uncertainty == Uncertainty::mixed_models) fix = context.traits.order_fix;
   findings.push_back(
       {"prediction-uncertain"_code, Severity::note,
-       fmt::format("What {} shows is predicted, and may be wrong: {}.", subject.runtime(),
-                   reasons.at(static_cast<std::size_t>(view.doubt))),
+       fmt::format("What {} shows is predicted, and may be wrong: {}.", context.runtime(),
+                   reasons.at(static_cast<std::size_t>(view.uncertainty))),
        fix});
 }
 
-std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor) {
-  const View& own = survey.view(vendor);
+std::optional<Finding> order_mismatch(const Scan& scan, Vendor vendor) {
+  const View& own = scan.view(vendor);
   const View view =
-      own.masks.empty() ? own : predict(survey.machine, without_masks(survey.environment), vendor);
+      own.masks.empty() ? own : predict(scan.machine, without_masks(scan.environment), vendor);
   std::vector<const Device*> gpus;
   for (const std::size_t row : view.visible) {
     if (view.gpus[row].index) gpus.push_back(&view.gpus[row]);
@@ -109,21 +109,22 @@ std::optional<Finding> order_mismatch(const Survey& survey, Vendor vendor) {
           : fmt::format("Write masks in {}'s numbers; gpuseat list shows both.", runtime)};
 }
 
-void find_order_mismatch(const Subject& subject, Findings& findings) {
-  if (subject.view.visible.empty()) return;
-  if (auto finding = order_mismatch(subject.survey, subject.vendor))
+void find_order_mismatch(const RuleContext& context, Findings& findings) {
+  if (context.view.visible.empty()) return;
+  if (auto finding = order_mismatch(context.scan, context.vendor))
     findings.push_back(std::move(*finding));
 }
 
-Finding unexplained_failure(const Subject& subject) {
-  if (subject.native_code() == 0) {
-    return {"no-device"_code, subject.gravity(), fmt::format("{} shows no GPU.", subject.runtime()),
+Finding unexplained_failure(const RuleContext& context) {
+  if (context.native_code() == 0) {
+    return {"no-device"_code, context.severity(),
+            fmt::format("{} shows no GPU.", context.runtime()),
             fmt::format(
                 "See whether {} lists one here, and read the kernel log: sudo dmesg | tail -n 50",
-                subject.traits.smi)};
+                context.traits.smi)};
   }
-  Finding finding = explain_native(runtime_of(subject.vendor), subject.native_code());
-  finding.severity = subject.gravity();
+  Finding finding = explain_native(runtime_of(context.vendor), context.native_code());
+  finding.severity = context.severity();
   return finding;
 }
 

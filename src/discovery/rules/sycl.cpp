@@ -97,16 +97,16 @@ std::size_t count_backend(const std::vector<Filter>& filters, const View& view) 
 
 }  // namespace
 
-Tally predict_sycl(const Survey& survey) {
-  Tally tally;
+RuntimeCount predict_sycl(const Scan& scan) {
+  RuntimeCount tally;
   std::vector<Filter> filters;
   try {
-    filters = parse_selector(survey.environment.get("ONEAPI_DEVICE_SELECTOR"));
+    filters = parse_selector(scan.environment.get("ONEAPI_DEVICE_SELECTOR"));
   } catch (const Error& error) {
     return {Status::broken, 0, Source::predicted, true, error.finding()};
   }
   bool backend_has_gpus = false;
-  for (const View& view : survey.views) {
+  for (const View& view : scan.views) {
     const std::size_t count = count_backend(filters, view);
     tally.count += count;
     backend_has_gpus = backend_has_gpus || !view.visible.empty();
@@ -128,7 +128,7 @@ Tally predict_sycl(const Survey& survey) {
     tally.status = Status::no_device;
     tally.problem = {"mask-empty"_code, Severity::warning,
                      fmt::format("ONEAPI_DEVICE_SELECTOR={} selects none of the visible GPUs.",
-                                 excerpt(survey.environment.get("ONEAPI_DEVICE_SELECTOR"))),
+                                 excerpt(scan.environment.get("ONEAPI_DEVICE_SELECTOR"))),
                      "unset ONEAPI_DEVICE_SELECTOR"};
   }
   return tally;

@@ -5,16 +5,16 @@
 
 namespace gpuseat {
 
-std::vector<GpuUse> visible_uses(const Subject& subject) {
-  std::vector<GpuUse> uses = subject.survey.uses;
+std::vector<GpuUse> visible_uses(const RuleContext& context) {
+  std::vector<GpuUse> uses = context.scan.uses;
   std::erase_if(uses, [&](const GpuUse& use) {
-    return use.gpu.vendor != subject.vendor || !use.gpu.ordinal;
+    return use.gpu.vendor != context.vendor || !use.gpu.ordinal;
   });
   return uses;
 }
 
-void find_busy_gpus(const Subject& subject, Findings& findings) {
-  const auto uses = visible_uses(subject);
+void find_busy_gpus(const RuleContext& context, Findings& findings) {
+  const auto uses = visible_uses(context);
   const auto is_full = [](const GpuUse& use) {
     return use.free_bytes && *use.free_bytes < use.gpu.memory_bytes.value_or(0) / 10;
   };

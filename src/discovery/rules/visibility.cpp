@@ -30,27 +30,27 @@ View predict(const Machine& machine, const Environment& environment, Vendor vend
   return view;
 }
 
-void predict_views(Survey& survey) {
+void predict_views(Scan& scan) {
   for (const Vendor vendor : vendors) {
     const View before =
-        std::exchange(survey.view(vendor), predict(survey.machine, survey.environment, vendor));
-    View& view = survey.view(vendor);
+        std::exchange(scan.view(vendor), predict(scan.machine, scan.environment, vendor));
+    View& view = scan.view(vendor);
     if (before.answer) adopt(view, *before.answer);
     view.late_answer = before.late_answer;
-    note_neighbours(survey.machine, view);
+    note_neighbours(scan.machine, view);
   }
-  if (!survey.vendor_given) survey.vendor = choose_vendor(survey.views);
+  if (!scan.vendor_given) scan.vendor = choose_vendor(scan.views);
 }
 
-Survey under_variables(Survey survey, const Exports& changes) {
-  for (const auto& [name, value] : changes) survey.environment.set(name, value);
-  survey.vendor_given = true;
+Scan under_variables(Scan scan, const Exports& changes) {
+  for (const auto& [name, value] : changes) scan.environment.set(name, value);
+  scan.vendor_given = true;
   if (std::ranges::none_of(mask_variables(),
                            [&](const char* name) { return changes.contains(name); }))
-    return survey;
-  for (View& view : survey.views) view.answer.reset();
-  predict_views(survey);
-  return survey;
+    return scan;
+  for (View& view : scan.views) view.answer.reset();
+  predict_views(scan);
+  return scan;
 }
 
 Environment without_masks(Environment environment) {

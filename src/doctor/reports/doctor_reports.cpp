@@ -25,10 +25,10 @@ std::string checklist(const std::vector<Check>& checks, const Terminal& terminal
   return text;
 }
 
-std::string left_unchecked(const Survey& survey) {
-  const auto& program = survey.program;
+std::string left_unchecked(const Scan& scan) {
+  const auto& program = scan.program;
   const bool unread = std::ranges::any_of(
-      survey.view().gpus, [](const Device& gpu) { return gpu.ordinal && !gpu.condition; });
+      scan.view().gpus, [](const Device& gpu) { return gpu.ordinal && !gpu.readings; });
   const std::string health = unread ? "The cards' health could not be read. " : "";
   if (!program || (program->builds.empty() && !program->named))
     return health + "No program was checked: name one, such as python or ./app.";
@@ -40,25 +40,24 @@ std::string left_unchecked(const Survey& survey) {
 
 }  // namespace
 
-std::string doctor_text(const Survey& survey, const Diagnosis& diagnosis,
-                        const Terminal& terminal) {
+std::string doctor_text(const Scan& scan, const Diagnosis& diagnosis, const Terminal& terminal) {
   std::string text;
   for (const Vendor vendor : vendors) {
     auto checks = diagnosis.checks;
     std::erase_if(checks, [&](const Check& check) { return check.vendor != vendor; });
     if (checks.empty()) continue;
-    const bool anonymous = survey.view(vendor).gpus.empty() && !survey.vendor_given;
+    const bool anonymous = scan.view(vendor).gpus.empty() && !scan.vendor_given;
     const std::string title = fmt::format("{} on {}", anonymous ? "GPUs" : title_of(vendor),
-                                          printable(survey.machine.host));
+                                          printable(scan.machine.host));
     text += (text.empty() ? "" : "\n") + terminal.paint(title, Tone::bold) + "\n" +
             checklist(checks, terminal);
   }
   if (!diagnosis.findings.empty()) return text + findings_text(diagnosis.findings, terminal);
-  return text + "\n" + terminal.paragraph("Nothing is wrong. " + left_unchecked(survey));
+  return text + "\n" + terminal.paragraph("Nothing is wrong. " + left_unchecked(scan));
 }
 
-std::string doctor_report(const Survey& survey, Diagnosis diagnosis) {
-  const Surroundings& place = survey.machine.surroundings;
+std::string doctor_report(const Scan& scan, Diagnosis diagnosis) {
+  const SystemInfo& place = scan.machine.system_info;
   std::string text = "gpuseat " GPUSEAT_VERSION " report\n\n";
   const auto add = [&](std::string_view name, std::string_view value) {
     if (!value.empty()) text += fmt::format("{:<11}{}\n", name, printable(value));
@@ -68,9 +67,9 @@ std::string doctor_report(const Survey& survey, Diagnosis diagnosis) {
   add("Within", place.wsl ? "WSL" : place.guest ? "a virtual machine" : "");
   add("Container", place.container);
   add("Groups", join(place.groups, " "));
-  add("Program", survey.program ? survey.program->name : "");
-  for (const Device& gpu : survey.machine.gpus) {
-    const std::string firmware = gpu.condition ? gpu.condition->firmware : "";
+  add("Program", scan.program ? scan.program->name : "");
+  for (const Device& gpu : scan.machine.gpus) {
+    const std::string firmware = gpu.readings ? gpu.readings->firmware : "";
     if (!gpu.architecture.empty() || !firmware.empty())
       add("GPU " + smi_label(gpu),
           gpu.architecture + (firmware.empty() ? "" : ", firmware " + firmware));
@@ -82,7 +81,7 @@ std::string doctor_report(const Survey& survey, Diagnosis diagnosis) {
     finding.message = without_passwords(finding.message);
   }
   const Terminal page{.width = 100};
-  text += "\n" + doctor_text(survey, diagnosis, page) + "\n" + list_text(survey, page);
+  text += "\n" + doctor_text(scan, diagnosis, page) + "\n" + list_text(scan, page);
   std::string_view title = "\nVariables\n";
   std::vector<std::string> patterns{"LD_LIBRARY_PATH", "LD_PRELOAD", "VIRTUAL_ENV", "CONDA_PREFIX",
                                     "JAX_PLATFORMS"};
@@ -90,7 +89,7 @@ std::string doctor_report(const Survey& survey, Diagnosis diagnosis) {
     for (const auto name : split(traits_of(vendor).reported_variables, ' '))
       patterns.emplace_back(name);
   }
-  for (const auto& [name, value] : recorded_variables(survey.environment, patterns)) {
+  for (const auto& [name, value] : recorded_variables(scan.environment, patterns)) {
     if (name != "GPUSEAT_NOTE")
       text += fmt::format("{}  {}={}\n", std::exchange(title, ""), name, printable(value));
   }

@@ -5,9 +5,9 @@
 
 namespace gpuseat {
 
-std::string doctor_text(const Survey& survey, const Diagnosis& diagnosis, const Terminal& terminal);
+std::string doctor_text(const Scan& scan, const Diagnosis& diagnosis, const Terminal& terminal);
 
 /// For a ticket: the same, with the versions, the GPUs and the variables that bear on them.
-std::string doctor_report(const Survey& survey, Diagnosis diagnosis);
+std::string doctor_report(const Scan& scan, Diagnosis diagnosis);
 
 }  // namespace gpuseat

@@ -17,21 +17,21 @@ std::string build_summary(const Build& build) {
   return text;
 }
 
-class BuildJudge {
+class BuildChecker {
  public:
-  BuildJudge(const Survey& survey, const Program& program, const Build& build)
+  BuildChecker(const Scan& scan, const Program& program, const Build& build)
       : program_(program),
         build_(build),
-        subject_(survey, build.vendor && !survey.view(*build.vendor).gpus.empty() ? *build.vendor
-                                                                                  : survey.vendor),
-        traits_(*subject_.traits.builds) {}
+        context_(scan, build.vendor && !scan.view(*build.vendor).gpus.empty() ? *build.vendor
+                                                                              : scan.vendor),
+        traits_(*context_.traits.builds) {}
 
   Findings judge() {
     check_installation();
-    if (subject_.view.gpus.empty()) return findings_;
+    if (context_.view.gpus.empty()) return findings_;
     if (check_vendor()) {
       check_driver();
-      for (const Device& gpu : gpus_to_suit(subject_)) {
+      for (const Device& gpu : gpus_to_suit(context_)) {
         if (!has_error(findings_)) check_code(gpu);
       }
     }
@@ -40,7 +40,7 @@ class BuildJudge {
   }
 
  private:
-  [[nodiscard]] std::string advice() const { return traits_.advice(build_.kind, subject_); }
+  [[nodiscard]] std::string advice() const { return traits_.advice(build_.kind, context_); }
 
   void add(const char* code, Severity severity, const std::string& fault, std::string fix) {
     if (std::ranges::count(findings_, code, &Finding::code) > 0) return;
@@ -58,7 +58,7 @@ class BuildJudge {
               : "Load the module or install the package that it was built with, or "
                 "add the library's folder to LD_LIBRARY_PATH.");
     }
-    const auto& answer = subject_.view.answer;
+    const auto& answer = context_.view.answer;
     if (contains(build_.driver_library, "/stubs/") &&
         (!answer || answer->library != build_.driver_library)) {
       add("stub-library"_code, Severity::error,
@@ -75,13 +75,13 @@ class BuildJudge {
   }
 
   bool check_vendor() {
-    if (build_.vendor == subject_.vendor) return true;
+    if (build_.vendor == context_.vendor) return true;
     const bool others_use_gpus = std::ranges::any_of(
         program_.builds, [](const Build& other) { return other.vendor.has_value(); });
     if (build_.vendor) {
       add("wrong-vendor-build"_code, Severity::error,
           fmt::format("is built for {}, but this node's GPUs are {}'s",
-                      title_of(runtime_of(*build_.vendor)), title_of(subject_.vendor)),
+                      title_of(runtime_of(*build_.vendor)), title_of(context_.vendor)),
           advice());
     } else if (build_.is_framework()) {
       // Other packages bring ONNX Runtime along for small models.
@@ -99,8 +99,8 @@ class BuildJudge {
 
   /// None where the runtime does not depend on the driver's version.
   [[nodiscard]] std::optional<int> driver_offers() const {
-    const auto& answer = subject_.view.answer;
-    return answer && subject_.traits.library_comes_with_driver ? answer->api_version : std::nullopt;
+    const auto& answer = context_.view.answer;
+    return answer && context_.traits.library_comes_with_driver ? answer->api_version : std::nullopt;
   }
 
   void check_driver() {
@@ -110,8 +110,8 @@ class BuildJudge {
         contains(build_.driver_library, "/compat/"))
       return;
     add("driver-too-old"_code, Severity::error,
-        fmt::format("is built for {0} {1}, but driver {2} offers only {0} {3}", subject_.runtime(),
-                    release_text(*build_.runtime_version), subject_.driver.version,
+        fmt::format("is built for {0} {1}, but driver {2} offers only {0} {3}", context_.runtime(),
+                    release_text(*build_.runtime_version), context_.driver.version,
                     release_text(*offered)),
         advice() + "\nOr update the driver.");
   }
@@ -119,7 +119,7 @@ class BuildJudge {
   [[nodiscard]] Fit best_fit(const Targets& targets, const Device& gpu) const {
     Fit best = Fit::none;
     for (const std::string& target : targets)
-      best = std::max(best, traits_.fit(target, gpu, subject_));
+      best = std::max(best, traits_.fit(target, gpu, context_));
     return best;
   }
 
@@ -164,10 +164,10 @@ class BuildJudge {
     if (offered && toolkit > offered && !contains(build_.driver_library, "/compat/")) {
       add("driver-too-old"_code, Severity::error,
           fmt::format("has only PTX for {}. That is of {} {}, and this driver compiles up to {}",
-                      needs, subject_.runtime(), release_text(toolkit.value_or(0)),
+                      needs, context_.runtime(), release_text(toolkit.value_or(0)),
                       release_text(*offered)),
           advice() + "\nOr update the driver.");
-    } else if (offered && subject_.environment.get(traits_.no_jit_variable) == "1") {
+    } else if (offered && context_.environment.get(traits_.no_jit_variable) == "1") {
       add("no-kernel-image"_code, Severity::error,
           fmt::format("has only PTX for {}, and {} forbids compiling it", needs,
                       traits_.no_jit_variable),
@@ -199,17 +199,17 @@ class BuildJudge {
           "Take that file's folder out of LD_LIBRARY_PATH.");
     } else if (!build_.failure.empty()) {
       add("import-failed"_code, Severity::error, "fails as it starts: " + build_.failure, advice());
-    } else if (build_.gpus_seen == 0 && build_.vendor && !subject_.view.visible.empty()) {
+    } else if (build_.gpus_seen == 0 && build_.vendor && !context_.view.visible.empty()) {
       add("import-failed"_code, Severity::error,
           fmt::format("sees no GPU, though {} does, so it lacks one of its libraries",
-                      subject_.runtime()),
+                      context_.runtime()),
           advice());
     }
   }
 
   const Program& program_;
   const Build& build_;
-  Subject subject_;
+  RuleContext context_;
   const BuildTraits& traits_;
   Findings findings_;
 };
@@ -222,7 +222,7 @@ Check::Mark mark_of(const Findings& findings, Check::Mark otherwise) {
 
 }  // namespace
 
-Diagnosis diagnose_program(const Survey& survey, const Program& program) {
+Diagnosis diagnose_program(const Scan& scan, const Program& program) {
   Diagnosis diagnosis;
   const auto add = [&](Findings found, std::string detail, Check::Mark otherwise) {
     // An environment that happens to be active may not be the one that the job uses.
@@ -230,7 +230,7 @@ Diagnosis diagnose_program(const Survey& survey, const Program& program) {
       if (!program.named) finding.severity = std::min(finding.severity, Severity::warning);
     }
     diagnosis.checks.push_back(
-        {survey.vendor, "program", mark_of(found, otherwise), std::move(detail)});
+        {scan.vendor, "program", mark_of(found, otherwise), std::move(detail)});
     append(diagnosis.findings, found);
   };
   if (program.builds.empty() || !program.findings.empty()) {
@@ -241,8 +241,8 @@ Diagnosis diagnose_program(const Survey& survey, const Program& program) {
         Check::Mark::skipped);
   }
   for (const Build& build : program.builds) {
-    const bool judged = build.vendor && !survey.view().gpus.empty();
-    add(BuildJudge(survey, program, build).judge(), build_summary(build),
+    const bool judged = build.vendor && !scan.view().gpus.empty();
+    add(BuildChecker(scan, program, build).judge(), build_summary(build),
         judged ? Check::Mark::ok : Check::Mark::skipped);
   }
   return diagnosis;

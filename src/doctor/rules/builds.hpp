@@ -5,6 +5,6 @@
 namespace gpuseat {
 
 /// Checks whether the node's driver and GPUs can run each of the program's builds.
-Diagnosis diagnose_program(const Survey& survey, const Program& program);
+Diagnosis diagnose_program(const Scan& scan, const Program& program);
 
 }  // namespace gpuseat

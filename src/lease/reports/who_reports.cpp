@@ -16,19 +16,19 @@ std::string memory_bar(const GpuUse& use) {
   return fmt::format("[{}{}]", std::string(filled, '#'), std::string(length - filled, '.'));
 }
 
-std::string age_of(const Ticket& ticket, std::int64_t now) {
-  return ticket.since ? span_text(std::chrono::milliseconds(now - *ticket.since)) : "";
+std::string age_of(const LeaseInfo& info, std::int64_t now) {
+  return info.since ? span_text(std::chrono::milliseconds(now - *info.since)) : "";
 }
 
 std::string terms_of(const GpuUser& user, std::int64_t now) {
-  const Ticket& ticket = user.ticket;
-  const std::string uses = user.used_bytes > ticket.memory_bytes.value_or(0)
+  const LeaseInfo& info = user.info;
+  const std::string uses = user.used_bytes > info.memory_bytes.value_or(0)
                                ? ", uses " + gib_text(user.used_bytes.value_or(0))
                                : "";
   if (!user.leased) return "none" + uses;
-  return (ticket.memory_bytes ? gib_text(*ticket.memory_bytes) + " GiB" + uses : "whole") +
-         (ticket.until
-              ? fmt::format(", {} left", span_text(std::chrono::milliseconds(*ticket.until - now)))
+  return (info.memory_bytes ? gib_text(*info.memory_bytes) + " GiB" + uses : "whole") +
+         (info.until
+              ? fmt::format(", {} left", span_text(std::chrono::milliseconds(*info.until - now)))
               : "");
 }
 
@@ -54,7 +54,7 @@ std::string with_notes(Table table, const std::vector<std::string>& notes,
   return table.text(terminal);
 }
 
-std::string queue_text(const std::vector<Ticket>& queue, std::int64_t now,
+std::string queue_text(const std::vector<LeaseInfo>& queue, std::int64_t now,
                        const Terminal& terminal) {
   constexpr std::size_t most_rows = 10;
   Table table({{"Queue", true},
@@ -68,7 +68,7 @@ std::string queue_text(const std::vector<Ticket>& queue, std::int64_t now,
               1);
   std::vector<std::string> notes;
   for (std::size_t at = 0; at < std::min(queue.size(), most_rows); ++at) {
-    const Ticket& job = queue[at];
+    const LeaseInfo& job = queue[at];
     table.add({std::to_string(at + 1), std::to_string(job.gpu_count),
                job.memory_bytes ? gib_text(*job.memory_bytes) : "", job.user, number_text(job.pid),
                cut_to(job.program, 20), age_of(job, now)});
@@ -80,7 +80,7 @@ std::string queue_text(const std::vector<Ticket>& queue, std::int64_t now,
 
 }  // namespace
 
-std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<LeaseInfo>& queue,
                      std::int64_t now, const Terminal& terminal) {
   if (gpus.empty()) return "No GPU was found.\n";
   Table table({{"GPU"},
@@ -107,10 +107,10 @@ std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<Ticket>&
       table.add(cells, idle ? Tone::good : Tone::caution);
     }
     for (const GpuUser& user : use.users) {
-      const Ticket& ticket = user.ticket;
-      cells.insert(cells.end(), {ticket.user, number_text(ticket.pid), cut_to(ticket.program, 20),
-                                 age_of(ticket, now), terms_of(user, now)});
-      notes.push_back(ticket.note);
+      const LeaseInfo& info = user.info;
+      cells.insert(cells.end(), {info.user, number_text(info.pid), cut_to(info.program, 20),
+                                 age_of(info, now), terms_of(user, now)});
+      notes.push_back(info.note);
       table.add(cells, user.leased ? Tone::plain : Tone::caution);
       cells = {cells.front(), " ", " "};
     }
@@ -121,7 +121,7 @@ std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<Ticket>&
                      counted(queue.size(), "job"));
 }
 
-std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<LeaseInfo>& queue,
                          const Findings& findings) {
   Json body{{"gpus", Json::array()}, {"waiting", json_of(queue)}};
   for (Json& job : body["waiting"]) {
@@ -133,11 +133,11 @@ std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<Tick
     gpu["free_bytes"] = json_of(use.free_bytes);
     gpu["users"] = Json::array();
     for (const GpuUser& user : use.users) {
-      Json& row = gpu["users"].emplace_back(json_of(user.ticket));
+      Json& row = gpu["users"].emplace_back(json_of(user.info));
       row.erase("among");
       row.erase("choosing");
       row["leased"] = user.leased;
-      row["declared_bytes"] = json_of(user.ticket.memory_bytes);
+      row["declared_bytes"] = json_of(user.info.memory_bytes);
       row["memory_bytes"] = json_of(user.used_bytes);
     }
     body["gpus"].push_back(gpu);

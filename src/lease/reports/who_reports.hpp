@@ -6,9 +6,9 @@
 namespace gpuseat {
 
 /// `now` is in milliseconds since 1970.
-std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+std::string who_text(const std::vector<GpuUse>& gpus, const std::vector<LeaseInfo>& queue,
                      std::int64_t now, const Terminal& terminal);
-std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<Ticket>& queue,
+std::string who_document(const std::vector<GpuUse>& gpus, const std::vector<LeaseInfo>& queue,
                          const Findings& findings);
 
 }  // namespace gpuseat

@@ -11,13 +11,13 @@ namespace gpuseat {
 
 bool is_healthy(const Device& gpu) {
   return gpu.health == Health::ok && gpu.compute_mode != ComputeMode::prohibited &&
-         (!gpu.condition || !gpu.condition->unsound());
+         (!gpu.readings || !gpu.readings->is_faulty());
 }
 
-std::vector<Device> leasable_gpus(const Survey& survey, const Settings& settings) {
-  if (survey.view().grant.empty()) throw Error(first_cause(survey));
-  std::vector<Device> gpus = planned_peers(survey, 1, {}).gpus.grants.front();
-  const auto& masks = survey.view().masks;
+std::vector<Device> leasable_gpus(const Scan& scan, const Settings& settings) {
+  if (scan.view().grant.empty()) throw Error(first_cause(scan));
+  std::vector<Device> gpus = planned_peers(scan, 1, {}).gpus.grants.front();
+  const auto& masks = scan.view().masks;
   std::string which = masks.empty()
                           ? "can be used here"
                           : fmt::format("can be used here, under {}={}", masks.back().variable,
@@ -51,7 +51,7 @@ bool has_room(const GpuUse& use, std::optional<std::uint64_t> memory_bytes) {
   for (const GpuUser& user : use.users) {
     // What a job has declared and not yet allocated is kept for it.
     const std::uint64_t declared =
-        user.leased ? std::min(total, user.ticket.memory_bytes.value_or(total)) : 0;
+        user.leased ? std::min(total, user.info.memory_bytes.value_or(total)) : 0;
     taken += declared - std::min(declared, user.used_bytes.value_or(0));
   }
   return taken + memory_bytes.value_or(0) <= total;
@@ -69,26 +69,27 @@ std::vector<Device> choose_for_lease(const Machine& machine, std::vector<GpuUse>
   for (const GpuUse& use : free) gpus.push_back(use.gpu);
   if (gpus.size() == count) return gpus;
 
-  Bonds bonds = bonds_among(machine, gpus);
-  std::vector<Bond> ties;
-  for (const auto& row : bonds) ties.push_back(std::reduce(row.begin(), row.end()));
+  LinkScores scores = link_scores(machine, gpus);
+  std::vector<LinkScore> ties;
+  for (const auto& row : scores) ties.push_back(std::reduce(row.begin(), row.end()));
   GpuShare group{static_cast<std::size_t>(std::ranges::min_element(ties) - ties.begin())};
   if (count > 1) {
     // Among equal groups, the one that is least tied to the other free GPUs wins.
     std::vector<std::int64_t> looser;
-    for (const Bond& tie : ties)
-      looser.push_back(std::ranges::count_if(ties, [&](const Bond& other) { return other < tie; }));
+    for (const LinkScore& tie : ties)
+      looser.push_back(
+          std::ranges::count_if(ties, [&](const LinkScore& other) { return other < tie; }));
     const auto above_ties = 2 * std::ssize(gpus) * static_cast<std::int64_t>(count * count);
     for (std::size_t one = 0; one < gpus.size(); ++one) {
       for (std::size_t other = 0; other < gpus.size(); ++other) {
         if (one != other)
-          bonds[one][other].nearness =
-              bonds[one][other].nearness * above_ties - looser[one] - looser[other];
+          scores[one][other].nearness =
+              scores[one][other].nearness * above_ties - looser[one] - looser[other];
       }
     }
     group.resize(count);
     std::iota(group.begin(), group.end(), 0);
-    group = regroup(bonds, {group}).front();
+    group = regroup(scores, {group}).front();
     std::ranges::sort(group);
   }
   std::vector<Device> chosen;
@@ -96,13 +97,13 @@ std::vector<Device> choose_for_lease(const Machine& machine, std::vector<GpuUse>
   return chosen;
 }
 
-Peers peers_of_lease(const Survey& survey, const std::vector<Device>& leased, const CpuSet& pool,
+Peers peers_of_lease(const Scan& scan, const std::vector<Device>& leased, const CpuSet& pool,
                      const Settings& settings) {
   Peers peers{.ranks = {{0, 0, pool}}, .own = 0, .local_size = 1, .gpus = {{leased}}};
   if (settings.bind != Bind::none) peers.cpus.pool = settings.cpus.value_or(pool);
   // A caller that has only some of the CPUs, as a Slurm job, has those for its own GPUs.
   peers.gpus.of_all_ranks =
-      peers.cpus.pool == survey.machine.cpus ? survey.view().gpus : survey.granted_gpus();
+      peers.cpus.pool == scan.machine.cpus ? scan.view().gpus : scan.granted_gpus();
   std::erase_if(peers.gpus.of_all_ranks,
                 [&](const Device& gpu) { return gpu.integrated && !leased.front().integrated; });
   // No rank owns this seat, so that every `gpuseat run` within it divides it.

@@ -10,7 +10,7 @@ namespace gpuseat {
 bool is_healthy(const Device& gpu);
 
 /// The caller's GPUs that could ever serve. Throws if they are too few.
-std::vector<Device> leasable_gpus(const Survey& survey, const Settings& settings);
+std::vector<Device> leasable_gpus(const Scan& scan, const Settings& settings);
 
 /// Whether a job that wants this much of the GPU, or all of it, fits beside its users.
 bool has_room(const GpuUse& use, std::optional<std::uint64_t> memory_bytes);
@@ -21,7 +21,7 @@ std::vector<Device> choose_for_lease(const Machine& machine, std::vector<GpuUse>
 
 /// One rank on the leased GPUs. Each GPU of the node always comes with the same cores of `pool`, so
 /// that leases keep apart without talking.
-Peers peers_of_lease(const Survey& survey, const std::vector<Device>& leased, const CpuSet& pool,
+Peers peers_of_lease(const Scan& scan, const std::vector<Device>& leased, const CpuSet& pool,
                      const Settings& settings);
 
 }  // namespace gpuseat

@@ -56,7 +56,7 @@ void note_others_gpus(std::vector<Record>& records, const std::vector<std::strin
   }
 }
 
-std::vector<Record> settle_contexts(std::vector<Holder> holders) {
+std::vector<Record> assign_contexts(std::vector<Holder> holders) {
   std::vector<std::string> main;
   main.reserve(holders.size());
   for (const Holder& holder : holders) main.push_back(main_gpu(holder, holders));

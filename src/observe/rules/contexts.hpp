@@ -23,6 +23,6 @@ void join_parents_to_workers(std::vector<Holder>& holders);
 void note_others_gpus(std::vector<Record>& records, const std::vector<std::string>& leased);
 
 /// Tells each process's own GPUs from the stray contexts that it holds on other ranks'.
-std::vector<Record> settle_contexts(std::vector<Holder> holders);
+std::vector<Record> assign_contexts(std::vector<Holder> holders);
 
 }  // namespace gpuseat

@@ -20,7 +20,7 @@ void fields(Of<Measurement> /*tag*/, auto field) {
 
 void fields(Of<CardHealth> /*tag*/, auto field) {
   field("id", &CardHealth::id);
-  fields(Of<Condition>(), field);
+  fields(Of<HealthReadings>(), field);
 }
 
 void fields(Of<Record> /*tag*/, auto field) {

@@ -24,16 +24,16 @@ void name_job(Record& record, const Environment& environment, const Identity& se
 
 /// What the job has on this node, which a rank's own mask may hide: by Slurm's word, or else what
 /// the launcher itself sees.
-std::vector<Gpu> job_grant(const Survey& survey, const Identity& self) {
-  const View& view = survey.view();
+std::vector<Gpu> job_grant(const Scan& scan, const Identity& self) {
+  const View& view = scan.view();
   std::vector<std::string> ids;
   for (const std::size_t row : view.grant) ids.push_back(view.gpus[row].id);
   const auto& daemon = self.process.daemon;
   if (const auto job_gpus = self.rank.launcher->job_gpus) {
-    for (const std::size_t row : job_gpus(survey.environment, view.gpus.size()))
+    for (const std::size_t row : job_gpus(scan.environment, view.gpus.size()))
       ids.push_back(view.gpus[row].id);
   } else if (daemon && daemon->environment) {
-    const View theirs = predict(survey.machine, *daemon->environment, survey.vendor);
+    const View theirs = predict(scan.machine, *daemon->environment, scan.vendor);
     for (const std::size_t row : theirs.grant) ids.push_back(theirs.gpus[row].id);
   }
   std::vector<Gpu> granted(view.gpus.begin(), view.gpus.end());
@@ -50,13 +50,13 @@ void add_findings(Record& record, const Findings& findings) {
   }
 }
 
-Record make_record(const Survey& survey, const Identity& self,
+Record make_record(const Scan& scan, const Identity& self,
                    const std::vector<std::string>& patterns) {
   const Rank& rank = self.rank;
-  const View& view = survey.view();
+  const View& view = scan.view();
   Record record;
-  record.host = survey.machine.host;
-  name_job(record, survey.environment, self);
+  record.host = scan.machine.host;
+  name_job(record, scan.environment, self);
   record.launcher = rank.launcher->name;
   record.rank = rank.rank;
   record.size = rank.size;
@@ -66,29 +66,29 @@ Record make_record(const Survey& survey, const Identity& self,
 
   for (const std::size_t row : view.visible)
     record.visible.push_back(static_cast<const Gpu&>(view.gpus[row]));
-  record.seated = owns_inherited_seat(survey.environment, self);
-  const auto seat = outer_seat(survey);
+  record.seated = owns_inherited_seat(scan.environment, self);
+  const auto seat = outer_seat(scan);
   if (record.seated && !seat.empty()) {
     record.gpus.assign(seat.begin(), seat.end());
   } else if (record.seated || record.visible.size() == 1) {
     record.gpus = record.visible;
   }
-  record.granted = job_grant(survey, self);
+  record.granted = job_grant(scan, self);
   for (const Device& gpu : view.gpus) {
     if (gpu.file.access == Access::cgroup || gpu.file.access == Access::missing)
       record.barred.push_back(gpu.id);
   }
-  if (view.visible.empty() && !survey.environment.has("GPUSEAT_SEAT_NO_GPU"))
-    record.findings.push_back(first_cause(survey));
-  append(record.findings, recording_caveats(survey));
-  record.driver_version = survey.machine.driver(survey.vendor).version;
+  if (view.visible.empty() && !scan.environment.has("GPUSEAT_SEAT_NO_GPU"))
+    record.findings.push_back(first_cause(scan));
+  append(record.findings, recording_caveats(scan));
+  record.driver_version = scan.machine.driver(scan.vendor).version;
 
   record.cpus = self.process.cpus;
-  for (const CpuSet& core : survey.machine.cores) {
+  for (const CpuSet& core : scan.machine.cores) {
     if (core.intersects(record.cpus)) record.cores.insert(core.first());
   }
-  record.numa = numa_nodes_of(survey.machine, record.cpus);
-  record.env = recorded_variables(survey.environment, patterns);
+  record.numa = numa_nodes_of(scan.machine, record.cpus);
+  record.env = recorded_variables(scan.environment, patterns);
   return record;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "launcher/rank.hpp"
-#include "model/survey.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
 
@@ -28,7 +28,7 @@ struct Measurement {
 };
 
 /// Over a whole check. The clock is the mean under load.
-struct CardHealth : Condition {
+struct CardHealth : HealthReadings {
   std::string id;
 };
 
@@ -66,7 +66,7 @@ struct Record {
 };
 
 /// All that follows from values. The process has its ancestors, and `patterns` are as for --env.
-Record make_record(const Survey& survey, const Identity& self,
+Record make_record(const Scan& scan, const Identity& self,
                    const std::vector<std::string>& patterns);
 /// The variables that bear on placement, and those that `patterns` match, with secrets masked.
 Environment::Variables recorded_variables(const Environment& environment,

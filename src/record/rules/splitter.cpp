@@ -44,7 +44,7 @@ void RecordSplitter::feed(std::string_view bytes) {
     if (end < bytes.size()) {
       end_line();
     } else if (line_.size() > long_line) {
-      scan(line_);
+      scan_bytes(line_);
       line_.clear();
       line_began_ = true;
     }
@@ -63,9 +63,9 @@ void RecordSplitter::end_line() {
   if (!label.empty() && (rest.size() == piece || rest.size() == piece + 1)) {
     cut_lines_[label] += rest;
   } else {
-    if (const auto earlier = cut_lines_.extract(label)) scan(earlier.mapped());
-    scan(rest);
-    scan("\n");
+    if (const auto earlier = cut_lines_.extract(label)) scan_bytes(earlier.mapped());
+    scan_bytes(rest);
+    scan_bytes("\n");
   }
   line_.clear();
   line_began_ = false;
@@ -75,11 +75,11 @@ void RecordSplitter::end_line() {
 void RecordSplitter::finish() {
   if (!line_.empty()) end_line();
   --line_number_;
-  for (const auto& [label, line] : std::exchange(cut_lines_, {})) scan(line + "\n");
+  for (const auto& [label, line] : std::exchange(cut_lines_, {})) scan_bytes(line + "\n");
   abandon_objects();
 }
 
-void RecordSplitter::scan(std::string_view bytes) {
+void RecordSplitter::scan_bytes(std::string_view bytes) {
   if (open_.empty()) {
     text_.clear();
     bytes.remove_prefix(std::min(bytes.find('{'), bytes.size()));

@@ -26,7 +26,7 @@ class RecordSplitter {
   };
 
   void end_line();
-  void scan(std::string_view bytes);
+  void scan_bytes(std::string_view bytes);
   /// Follows the byte of text_ at `at`, and says whether text_ is of no more use up to there.
   bool step(std::size_t at);
   bool close_object(std::size_t at);

@@ -1,4 +1,4 @@
-#include "lease/owner.hpp"
+#include "lease/job_process.hpp"
 
 #include <unistd.h>
 
@@ -9,27 +9,27 @@
 
 namespace gpuseat {
 
-Owner::Owner(int pid, Channel control) : watch_(pid), control_(std::move(control)) {}
+JobProcess::JobProcess(int pid, Connection control) : watch_(pid), control_(std::move(control)) {}
 
-bool Owner::stopped() const {
+bool JobProcess::stopped() const {
   return read_process(watch_.process().pid).value_or(Ancestor()).stopped;
 }
 
-bool Owner::has_left() {
+bool JobProcess::has_left() {
   // The end of the connection means nothing, since the program may close what it likes.
   released_ = released_ || control_.receive().has_value();
   return released_ || watch_.has_ended();
 }
 
-bool Owner::attend(Desk& desk, const std::string& answer, const std::vector<Channel>& channels,
-                   Deadline deadline) {
+bool JobProcess::serve_until_input(SocketServer& server, const std::string& answer,
+                                   const std::vector<Connection>& channels, Deadline deadline) {
   std::vector<pollfd> awaited;
-  for (const Channel& channel : channels) awaited.push_back({channel.descriptor(), POLLIN, 0});
+  for (const Connection& channel : channels) awaited.push_back({channel.descriptor(), POLLIN, 0});
   while (!has_left()) {
-    desk.serve(answer);
+    server.serve(answer);
     if (Clock::now() >= deadline || ::poll(awaited.data(), awaited.size(), 0) > 0) return true;
     std::vector<pollfd> all = awaited;
-    desk.add_to(all);
+    server.add_to(all);
     if (!control_.closed()) all.push_back({control_.descriptor(), POLLIN, 0});
     const Deadline next_look = watch_.add_to(all);
     wait_for_input(all, std::min(deadline, next_look));
@@ -37,22 +37,22 @@ bool Owner::attend(Desk& desk, const std::string& answer, const std::vector<Chan
   return false;
 }
 
-bool Owner::has_family() {
-  std::erase_if(family_, [](const Ancestor& member) {
+bool JobProcess::has_processes() {
+  std::erase_if(processes_, [](const Ancestor& member) {
     const auto now = read_process(member.pid);
     return !now || now->ended || now->start_time != member.start_time;
   });
-  return !family_.empty();
+  return !processes_.empty();
 }
 
-void Owner::signal(int number) {
-  if (family_.empty()) family_.push_back(watch_.process());
-  if (!has_family()) return;
+void JobProcess::signal(int number) {
+  if (processes_.empty()) processes_.push_back(watch_.process());
+  if (!has_processes()) return;
   for (const Ancestor& child : read_descendants(watch_.process().pid)) {
-    if (child.pid != ::getpid() && std::ranges::count(family_, child.pid, &Ancestor::pid) == 0)
-      family_.push_back(child);
+    if (child.pid != ::getpid() && std::ranges::count(processes_, child.pid, &Ancestor::pid) == 0)
+      processes_.push_back(child);
   }
-  for (const Ancestor& member : family_) ::kill(member.pid, number);
+  for (const Ancestor& member : processes_) ::kill(member.pid, number);
 }
 
 }  // namespace gpuseat

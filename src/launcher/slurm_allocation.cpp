@@ -8,22 +8,22 @@
 namespace gpuseat::slurm {
 namespace {
 
-using List = Allotment::List;
+using List = Allocation::List;
 
 /// Notes the local ranks whose list equals this rank's.
 template <typename Key>
-void share_among_equals(Allotment& allotment, const std::vector<Key>& lists, int local_rank) {
-  allotment.list = List::some_ranks;
+void share_among_equals(Allocation& allocation, const std::vector<Key>& lists, int local_rank) {
+  allocation.list = List::some_ranks;
   for (std::size_t rank = 0; rank < lists.size(); ++rank) {
     if (lists[rank] == lists.at(static_cast<std::size_t>(local_rank)))
-      allotment.sharers.push_back(static_cast<int>(rank));
+      allocation.sharers.push_back(static_cast<int>(rank));
   }
 }
 
 /// For each local rank, which GPUs are near its CPUs: Slurm's "closest". Empty if that fails to
 /// explain this rank's own list.
 GpuLists closest_gpus(const Launch& launch, const std::vector<CpuSet>& masks) {
-  const View& view = launch.survey.view();
+  const View& view = launch.scan.view();
   GpuLists lists;
   for (const CpuSet& cpus : masks) {
     auto& list = lists.emplace_back();
@@ -39,7 +39,7 @@ GpuLists closest_gpus(const Launch& launch, const std::vector<CpuSet>& masks) {
 
 /// Each local rank's GPUs by a map or by masks. Empty if that fails to explain this rank's own.
 GpuLists lists_of(const Launch& launch, const GpuBinding& binding) {
-  const View& view = launch.survey.view();
+  const View& view = launch.scan.view();
   GpuLists lists;
   for (const auto& mask : binding.masks) {
     const auto numbers = mask.value_or(CpuSet{}).to_vector();
@@ -71,9 +71,9 @@ bool are_slurms_own(const std::vector<CpuSet>& masks) {
 }
 
 /// The -c that shares out all the node's CPUs, in whole cores. Empty if the ranks have as many.
-std::string more_cpus(const Launch& launch, const Allotment& allotment, int size) {
-  const Machine& machine = launch.survey.machine;
-  const Environment& environment = launch.survey.environment;
+std::string more_cpus(const Launch& launch, const Allocation& allocation, int size) {
+  const Machine& machine = launch.scan.machine;
+  const Environment& environment = launch.scan.environment;
   const int threads = machine.cores.empty() ? 1 : machine.cores.front().size();
   int cpus = machine.cpus.size();
   // A job that has the whole node still lacks the cores that the site keeps for itself.
@@ -87,70 +87,70 @@ std::string more_cpus(const Launch& launch, const Allotment& allotment, int size
     size = std::max(size, parse_number(nodes.substr(0, nodes.find('('))).value_or(0));
   const int each = cpus / threads / size * (one_thread ? 1 : threads);
   const int has = parse_number(environment.get("SLURM_CPUS_PER_TASK"))
-                      .value_or(allotment.user_binding ? 0 : allotment.asked);
+                      .value_or(allocation.user_binding ? 0 : allocation.requested_cpus);
   if (each <= has) return "";
   return fmt::format(
       "give srun -c {}{}", each,
       of_job < each * size ? " (and sbatch or salloc too, if one made this job)" : "");
 }
 
-void follow_cpu_binding(Allotment& allotment, const Launch& launch, int size) {
-  const Environment& environment = launch.survey.environment;
-  allotment.cpus = is_cpu_bound(environment)
-                       ? cpu_masks(environment, size)
-                       : std::vector(static_cast<std::size_t>(size), launch.process.cpus);
-  allotment.user_binding =
-      has_user_binding(environment) || (!allotment.cpus.empty() && !are_slurms_own(allotment.cpus));
-  for (const CpuSet& cpus : allotment.cpus)
-    allotment.pool = allotment.pool.value_or(CpuSet{}) |= cpus;
-  if (allotment.user_binding) {
-    allotment.remedies.free_cpus = "leave out srun's --cpu-bind";
+void follow_cpu_binding(Allocation& allocation, const Launch& launch, int size) {
+  const Environment& environment = launch.scan.environment;
+  allocation.cpus = is_cpu_bound(environment)
+                        ? cpu_masks(environment, size)
+                        : std::vector(static_cast<std::size_t>(size), launch.process.cpus);
+  allocation.user_binding = has_user_binding(environment) ||
+                            (!allocation.cpus.empty() && !are_slurms_own(allocation.cpus));
+  for (const CpuSet& cpus : allocation.cpus)
+    allocation.pool = allocation.pool.value_or(CpuSet{}) |= cpus;
+  if (allocation.user_binding) {
+    allocation.launch_fixes.free_cpus = "leave out srun's --cpu-bind";
     // The user's masks show only some of the step's CPUs.
     const auto& cpuset = launch.process.cpuset;
     if (cpuset && parse_number(environment.get("SLURM_CPUS_ON_NODE")) >= cpuset->size())
-      allotment.pool = cpuset;
-  } else if (is_cpu_bound(environment) && allotment.pool &&
-             allotment.cpus.front().size() * size == allotment.pool->size() &&
-             allotment.cpus.front() != launch.survey.machine.cpus) {
-    allotment.asked = allotment.cpus.front().size();
+      allocation.pool = cpuset;
+  } else if (is_cpu_bound(environment) && allocation.pool &&
+             allocation.cpus.front().size() * size == allocation.pool->size() &&
+             allocation.cpus.front() != launch.scan.machine.cpus) {
+    allocation.requested_cpus = allocation.cpus.front().size();
   }
-  allotment.remedies.more_cpus = more_cpus(launch, allotment, size);
+  allocation.launch_fixes.more_cpus = more_cpus(launch, allocation, size);
 }
 
-void follow_gpu_binding(Allotment& allotment, const Launch& launch, const GpuBinding& binding) {
+void follow_gpu_binding(Allocation& allocation, const Launch& launch, const GpuBinding& binding) {
   using Kind = GpuBinding::Kind;
   const Rank& rank = launch.rank;
-  allotment.remedies.free_gpus = "give srun --gpu-bind=none";
-  allotment.lists_apart = binding.kind == Kind::per_task;
-  const std::size_t node_gpus = launch.survey.view().gpus.size();
+  allocation.launch_fixes.free_gpus = "give srun --gpu-bind=none";
+  allocation.lists_disjoint = binding.kind == Kind::per_task;
+  const std::size_t node_gpus = launch.scan.view().gpus.size();
   // Only then are Slurm's numbers for the other ranks' GPUs those of the node.
   const bool whole_node =
-      parse_number<std::size_t>(launch.survey.environment.get("SLURM_GPUS_ON_NODE")) == node_gpus;
-  if (whole_node && rank.local_size) allotment.lists = lists_of(launch, binding);
+      parse_number<std::size_t>(launch.scan.environment.get("SLURM_GPUS_ON_NODE")) == node_gpus;
+  if (whole_node && rank.local_size) allocation.lists = lists_of(launch, binding);
   if (whole_node && binding.kind == Kind::per_task &&
       launch.granted * static_cast<std::size_t>(rank.local_size.value_or(0)) == node_gpus) {
-    for (std::size_t row = 0; row < node_gpus; ++row) allotment.dealt.push_back(row);
+    for (std::size_t row = 0; row < node_gpus; ++row) allocation.assigned.push_back(row);
   }
   if (binding.kind == Kind::per_task || binding.kind == Kind::single || binding.kind == Kind::map) {
-    allotment.list = List::this_rank;
+    allocation.list = List::this_rank;
     return;
   }
   if (rank.local_size && binding.kind == Kind::masks && !binding.masks.empty() &&
       std::ranges::count(binding.masks, std::optional<CpuSet>{}) == 0) {
-    return share_among_equals(allotment, binding.masks, rank.local_rank);
+    return share_among_equals(allocation, binding.masks, rank.local_rank);
   }
   if (rank.local_size && binding.kind == Kind::closest) {
-    const GpuLists lists = closest_gpus(launch, allotment.cpus);
+    const GpuLists lists = closest_gpus(launch, allocation.cpus);
     // A rank whose CPUs span two sockets is given the GPUs of both.
     if (whole_node && std::ranges::count(lists, std::vector<std::size_t>{}) == 0 &&
         overlap_in_part(lists))
-      allotment.lists = dealt_out(lists);
-    if (!lists.empty()) return share_among_equals(allotment, lists, rank.local_rank);
-    if (launch.granted == job_gpus(launch.survey.environment)) return;
+      allocation.lists = distribute_gpus(lists);
+    if (!lists.empty()) return share_among_equals(allocation, lists, rank.local_rank);
+    if (launch.granted == job_gpus(launch.scan.environment)) return;
   }
-  allotment.list = List::unknown;
+  allocation.list = List::unknown;
   if (launch.granted < 2) return;
-  allotment.findings.push_back(
+  allocation.findings.push_back(
       {"view-unknown"_code, Severity::warning,
        fmt::format("srun bound this rank to {} GPUs without saying which ranks share them, so it "
                    "takes number {}.",
@@ -160,20 +160,19 @@ void follow_gpu_binding(Allotment& allotment, const Launch& launch, const GpuBin
 
 }  // namespace
 
-Allotment allotment(const Launch& launch) {
-  const Environment& environment = launch.survey.environment;
+Allocation allocation(const Launch& launch) {
+  const Environment& environment = launch.scan.environment;
   const int size = launch.rank.local_size.value_or(launch.rank.local_rank + 1);
-  Allotment allotment;
-  follow_cpu_binding(allotment, launch, size);
-  if (launch.rank.given) return allotment;
+  Allocation allocation;
+  follow_cpu_binding(allocation, launch, size);
+  if (launch.rank.given) return allocation;
   if (const auto binding = gpu_binding(environment, size); binding.kind != GpuBinding::Kind::none) {
-    follow_gpu_binding(allotment, launch, binding);
+    follow_gpu_binding(allocation, launch, binding);
   } else if (const std::size_t job = job_gpus(environment);
-             launch.granted == 1 && job != 1 &&
-             std::max(job, launch.survey.view().gpus.size()) > 1) {
-    allotment.list = List::this_rank;  // something has narrowed the job's several GPUs to this one
+             launch.granted == 1 && job != 1 && std::max(job, launch.scan.view().gpus.size()) > 1) {
+    allocation.list = List::this_rank;  // something has narrowed the job's several GPUs to this one
   }
-  return allotment;
+  return allocation;
 }
 
 }  // namespace gpuseat::slurm

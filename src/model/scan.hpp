@@ -21,7 +21,7 @@ enum class Language {
 };
 
 /// A machine as one process sees it.
-struct Survey {
+struct Scan {
   Machine machine;
   Environment environment;
   PerVendor<View> views;

@@ -5,6 +5,6 @@
 
 namespace gpuseat {
 
-Surroundings read_surroundings(const Files& files, const Environment& environment);
+SystemInfo read_system_info(const Files& files, const Environment& environment);
 
 }  // namespace gpuseat

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "discovery/request.hpp"
-#include "lease/board.hpp"
-#include "lease/owner.hpp"
+#include "lease/job_process.hpp"
+#include "lease/registry.hpp"
 
 namespace gpuseat {
 
 /// The order's GPUs, with their names held at `claims`; none if the job has left. It is told once
 /// that it has to wait.
-std::vector<Device> wait_for_turn(const LeaseOrder& order, Owner& owner, Desk& claims);
+std::vector<Device> wait_for_gpus(const LeaseRequest& wanted, JobProcess& job,
+                                  SocketServer& claims);
 
 }  // namespace gpuseat

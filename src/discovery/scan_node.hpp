@@ -3,7 +3,7 @@
 #pragma once
 
 #include "discovery/request.hpp"
-#include "model/survey.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
 
@@ -18,15 +18,15 @@ enum class Purpose {
 };
 
 /// If it finds no usable GPU, the survey has the evidence to say why, whatever the purpose.
-Survey take_survey(const Request& request, Purpose purpose);
+Scan scan_node(const Request& request, Purpose purpose);
 /// Adds serials and the like to a survey for a seat, and predicts anew from what that reveals.
-void add_details(Survey& survey, const Request& request);
+void add_details(Scan& scan, const Request& request);
 /// Adds each card's health to a survey that has its details.
-void add_conditions(Survey& survey, const Request& request);
+void add_health(Scan& scan, const Request& request);
 
 /// As for Purpose::selected_seat. Predicting anew undoes it.
 void limit_grant_to_visible(View& view);
 /// Adds the GPUs that have no driver, and the container or scheduler.
-void add_evidence(Survey& survey, const Request& request);
+void add_evidence(Scan& scan, const Request& request);
 
 }  // namespace gpuseat

@@ -9,6 +9,6 @@ namespace gpuseat {
 
 /// The valid mask that a flawed one was probably meant to be. Nothing if it names no GPU that is
 /// here.
-std::optional<std::string> meant_mask(const MaskReading& mask, const View& view);
+std::optional<std::string> intended_mask(const MaskReading& mask, const View& view);
 
 }  // namespace gpuseat

@@ -10,7 +10,7 @@
 
 namespace gpuseat {
 
-struct Condition {
+struct HealthReadings {
   std::optional<std::uint64_t> memory_errors;  ///< uncorrectable, since the driver was loaded
   bool repair_pending = false;                 ///< bad memory is swapped out at the next reset
   bool repair_failed = false;
@@ -25,23 +25,23 @@ struct Condition {
   std::string firmware;
 
   /// Whether a job's results on this card could not be trusted.
-  [[nodiscard]] bool unsound() const {
+  [[nodiscard]] bool is_faulty() const {
     return memory_errors > 0U || repair_pending || repair_failed || !recovery.empty();
   }
 };
 
-void fields(Of<Condition> /*tag*/, auto field) {
-  field("memory_errors", &Condition::memory_errors);
-  field("repair_pending", &Condition::repair_pending);
-  field("repair_failed", &Condition::repair_failed);
-  field("recovery", &Condition::recovery);
-  field("slowdowns", &Condition::slowdowns);
-  field("watts_limit", &Condition::watts_limit);
-  field("default_watts_limit", &Condition::default_watts_limit);
-  field("link_replays", &Condition::link_replays);
-  field("clock_mhz", &Condition::clock_mhz);
-  field("top_clock_mhz", &Condition::top_clock_mhz);
-  field("firmware", &Condition::firmware);
+void fields(Of<HealthReadings> /*tag*/, auto field) {
+  field("memory_errors", &HealthReadings::memory_errors);
+  field("repair_pending", &HealthReadings::repair_pending);
+  field("repair_failed", &HealthReadings::repair_failed);
+  field("recovery", &HealthReadings::recovery);
+  field("slowdowns", &HealthReadings::slowdowns);
+  field("watts_limit", &HealthReadings::watts_limit);
+  field("default_watts_limit", &HealthReadings::default_watts_limit);
+  field("link_replays", &HealthReadings::link_replays);
+  field("clock_mhz", &HealthReadings::clock_mhz);
+  field("top_clock_mhz", &HealthReadings::top_clock_mhz);
+  field("firmware", &HealthReadings::firmware);
 }
 
 }  // namespace gpuseat

@@ -11,7 +11,7 @@ inline const CommandSettings record_settings{
     {Group::rank, Group::env, Group::machine, Group::look, Group::deadline}};
 
 /// This process as it is now.
-Record observe(const Survey& survey, Identity self, const std::vector<std::string>& patterns);
+Record record_process(const Scan& scan, Identity self, const std::vector<std::string>& patterns);
 /// The same request with an earlier deadline, which leaves time to write the record.
 Request before_writing(const Request& request);
 

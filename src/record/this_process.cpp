@@ -1,4 +1,4 @@
-#include "record/observe.hpp"
+#include "record/this_process.hpp"
 
 #include <cerrno>
 
@@ -7,14 +7,14 @@
 
 namespace gpuseat {
 
-Record observe(const Survey& survey, Identity self, const std::vector<std::string>& patterns) {
+Record record_process(const Scan& scan, Identity self, const std::vector<std::string>& patterns) {
   self.process.cpus = affinity_of(0);
   if (self.process.ancestors.empty()) self.process.ancestors = read_ancestors(self.process.pid);
-  Record record = make_record(survey, self, patterns);
+  Record record = make_record(scan, self, patterns);
   record.program = program_invocation_short_name;
   const MemoryPolicy memory = memory_policy();
   record.memory_policy = memory.text();
-  record.cpuless_memory = memory.confines() && !is_cpu_memory(survey.machine, memory.nodes);
+  record.cpuless_memory = memory.confines() && !is_cpu_memory(scan.machine, memory.nodes);
   record.time = time_now();
   return record;
 }

@@ -1,4 +1,4 @@
-#include "launcher/allotment.hpp"
+#include "launcher/allocation.hpp"
 
 #include <algorithm>
 
@@ -52,7 +52,7 @@ bool has_binding_flag(const Launcher& launcher, const std::vector<std::string>& 
 
 bool has_user_binding(const Launch& launch) {
   const Launcher& launcher = *launch.rank.launcher;
-  const Environment& environment = launch.survey.environment;
+  const Environment& environment = launch.scan.environment;
   const auto& daemon = launch.process.daemon;
   const auto asks = [&](const Environment& given) {
     return std::ranges::any_of(launcher.binding_variables, [&](auto name) {
@@ -67,25 +67,25 @@ bool has_user_binding(const Launch& launch) {
 /// Whether this rank is known to see the GPUs that its launcher does, and so the other ranks too.
 bool has_daemons_view(const Launch& launch) {
   const auto& daemon = launch.process.daemon;
-  const bool only_gpu = launch.survey.view().gpus.size() == 1;
+  const bool only_gpu = launch.scan.view().gpus.size() == 1;
   // Such launchers put no worker in a container of its own.
   if (!daemon) return only_gpu && launch.rank.launcher->selects_by_local_rank;
   if (!daemon->same_container) return false;
   if (only_gpu) return true;
   const auto& theirs = daemon->environment;
   return theirs && std::ranges::all_of(mask_variables(), [&](const char* name) {
-           return theirs->find(name) == launch.survey.environment.find(name);
+           return theirs->find(name) == launch.scan.environment.find(name);
          });
 }
 
 void warn_of_narrowed_daemon(const Launch& launch, Findings& findings) {
-  const std::size_t step = slurm::step_gpus(launch.survey.environment);
-  const std::size_t job = slurm::job_gpus(launch.survey.environment);
+  const std::size_t step = slurm::step_gpus(launch.scan.environment);
+  const std::size_t job = slurm::job_gpus(launch.scan.environment);
   // Under salloc no variable counts the job's GPUs, but the daemon is one task.
   const bool one_tasks =
       launch.rank.local_size > 1 &&
-      parse_number<std::size_t>(launch.survey.environment.get("SLURM_GPUS_PER_TASK")) == step &&
-      step < launch.survey.view().gpus.size();
+      parse_number<std::size_t>(launch.scan.environment.get("SLURM_GPUS_PER_TASK")) == step &&
+      step < launch.scan.view().gpus.size();
   if (step == 0 || (step >= job && !one_tasks) || launch.granted > step) return;
   findings.push_back(
       {"launcher-narrowed"_code, Severity::warning,
@@ -97,76 +97,77 @@ void warn_of_narrowed_daemon(const Launch& launch, Findings& findings) {
 
 }  // namespace
 
-Allotment allotment_by_daemon(const Launch& launch) {
+Allocation allocation_by_daemon(const Launch& launch) {
   const Launcher& launcher = *launch.rank.launcher;
   const Process& process = launch.process;
-  Allotment allotment{.user_binding = has_user_binding(launch)};
-  if (launch.granted == 1 && !has_daemons_view(launch)) allotment.list = Allotment::List::this_rank;
+  Allocation allocation{.user_binding = has_user_binding(launch)};
+  if (launch.granted == 1 && !has_daemons_view(launch))
+    allocation.list = Allocation::List::this_rank;
   // Not within the rank's own affinity: Open MPI binds to one core by default.
-  if (process.daemon && !process.daemon->cpus.empty()) allotment.pool = process.daemon->cpus;
-  if (allotment.pool == process.cpus)
-    allotment.cpus.assign(launch.rank.local_size.value_or(0), process.cpus);
+  if (process.daemon && !process.daemon->cpus.empty()) allocation.pool = process.daemon->cpus;
+  if (allocation.pool == process.cpus)
+    allocation.cpus.assign(launch.rank.local_size.value_or(0), process.cpus);
   if (!launcher.daemons.empty() && !launcher.selects_by_local_rank)
-    warn_of_narrowed_daemon(launch, allotment.findings);
-  return allotment;
+    warn_of_narrowed_daemon(launch, allocation.findings);
+  return allocation;
 }
 
-Allotment allotment_by_open_mpi(const Launch& launch) {
-  const Environment& environment = launch.survey.environment;
-  Allotment allotment = allotment_by_daemon(launch);
-  allotment.user_binding = allotment.user_binding ||
-                           maps_cpus(environment.get("OMPI_MCA_rmaps_base_mapping_policy")) ||
-                           maps_cpus(environment.get("PRTE_MCA_rmaps_default_mapping_policy"));
+Allocation allocation_by_open_mpi(const Launch& launch) {
+  const Environment& environment = launch.scan.environment;
+  Allocation allocation = allocation_by_daemon(launch);
+  allocation.user_binding = allocation.user_binding ||
+                            maps_cpus(environment.get("OMPI_MCA_rmaps_base_mapping_policy")) ||
+                            maps_cpus(environment.get("PRTE_MCA_rmaps_default_mapping_policy"));
   const auto& line = launch.process.launch_line;
   const std::string mapping = lower(fmt::format(
       "{} {} {}", environment.get("OMPI_MCA_rmaps_base_mapping_policy"),
       environment.get("PRTE_MCA_rmaps_default_mapping_policy"), value_after(line, "map-by")));
   // Only with PE is every rank known to have asked for as many.
-  if (contains(mapping, "pe=") && allotment.pool &&
-      launch.process.cpus.size() * launch.rank.local_size.value_or(1) <= allotment.pool->size())
-    allotment.asked = launch.process.cpus.size();
-  allotment.cyclic =
+  if (contains(mapping, "pe=") && allocation.pool &&
+      launch.process.cpus.size() * launch.rank.local_size.value_or(1) <= allocation.pool->size())
+    allocation.requested_cpus = launch.process.cpus.size();
+  allocation.cyclic =
       !contains(mapping, "ppr") && !contains(mapping, "core") && !contains(mapping, "slot");
-  return allotment;
+  return allocation;
 }
 
-Allotment allotment_by_hydra(const Launch& launch) {
-  Allotment allotment = allotment_by_daemon(launch);
+Allocation allocation_by_hydra(const Launch& launch) {
+  Allocation allocation = allocation_by_daemon(launch);
   const auto& daemon = launch.process.daemon;
-  allotment.cyclic = launch.survey.environment.has("HYDRA_USER_PROVIDED_BINDING");
+  allocation.cyclic = launch.scan.environment.has("HYDRA_USER_PROVIDED_BINDING");
   // MPICH 4.0 tells its proxy -2 where the user did not give -gpus-per-proc, and -1 for "auto".
   const int each =
       daemon ? parse_number(value_after(daemon->arguments, "gpus-per-proc")).value_or(0) : 0;
-  if (each < 1 && each != -1) return allotment;
-  allotment.list = Allotment::List::this_rank;
-  allotment.lists_apart = true;
-  allotment.remedies.free_gpus = "leave out -gpus-per-proc";
+  if (each < 1 && each != -1) return allocation;
+  allocation.list = Allocation::List::this_rank;
+  allocation.lists_disjoint = true;
+  allocation.launch_fixes.free_gpus = "leave out -gpus-per-proc";
   // It numbers the lists from GPU 0, whatever the job's mask.
   const std::size_t count =
       launch.granted * static_cast<std::size_t>(launch.rank.local_size.value_or(0));
-  if (count <= launch.survey.view().gpus.size()) {
-    for (std::size_t row = 0; row < count; ++row) allotment.dealt.push_back(row);
+  if (count <= launch.scan.view().gpus.size()) {
+    for (std::size_t row = 0; row < count; ++row) allocation.assigned.push_back(row);
   }
-  return allotment;
+  return allocation;
 }
 
-Allotment allotment_by_resource_set(const Launch& launch) {
-  if (launch.granted == 1 && !has_daemons_view(launch)) return {.list = Allotment::List::this_rank};
-  const bool sees_part = launch.granted > 1 && launch.granted < launch.survey.view().gpus.size();
+Allocation allocation_by_resource_set(const Launch& launch) {
+  if (launch.granted == 1 && !has_daemons_view(launch))
+    return {.list = Allocation::List::this_rank};
+  const bool sees_part = launch.granted > 1 && launch.granted < launch.scan.view().gpus.size();
   if (!sees_part || launch.rank.given || launch.rank.local_size == 1) return {};
-  const Survey& survey = launch.survey;
-  return {
-      .list = Allotment::List::unknown,
-      .findings = {
-          {"view-unknown"_code, Severity::warning,
-           fmt::format("{} gave this rank {} GPUs without saying whether other ranks share "
-                       "them, so it takes one.",
-                       launch.rank.launcher->name, launch.granted),
-           fmt::format("If they are this rank's own, give {}. If all ranks have them, give {}.",
-                       spell(survey.language, "--gpus-per-rank", std::to_string(launch.granted)),
-                       spell(survey.language, "--local-size"))}}};
+  const Scan& scan = launch.scan;
+  return {.list = Allocation::List::unknown,
+          .findings = {
+              {"view-unknown"_code, Severity::warning,
+               fmt::format("{} gave this rank {} GPUs without saying whether other ranks share "
+                           "them, so it takes one.",
+                           launch.rank.launcher->name, launch.granted),
+               fmt::format("If they are this rank's own, give {}. If all ranks have them, give {}.",
+                           spell(scan.language, "--gpus-per-rank", std::to_string(launch.granted)),
+                           spell(scan.language, "--local-size"))}}};
 }
 
-Allotment allotment_by_hand(const Launch& launch) { return {.pool = launch.process.cpus}; }
+Allocation allocation_by_hand(const Launch& launch) { return {.pool = launch.process.cpus}; }
 
 }  // namespace gpuseat

@@ -12,22 +12,22 @@
 
 namespace gpuseat {
 
-inline std::string queue_prefix(const std::string& board) { return board + "/wait/"; }
-inline std::string lease_name(const std::string& board, const std::string& place) {
-  return board + "/held/" + place;
+inline std::string queue_prefix(const std::string& registry) { return registry + "/wait/"; }
+inline std::string lease_name(const std::string& registry, const std::string& place) {
+  return registry + "/held/" + place;
 }
 /// To be followed by a slot.
-std::string claim_prefix(const std::string& board, const std::string& unit);
+std::string claim_prefix(const std::string& registry, const std::string& unit);
 
 /// With no answer or a damaged one, the job is taken to want all of every GPU.
-Ticket ticket_in(const std::optional<std::string>& answer);
+LeaseInfo parse_lease_info(const std::optional<std::string>& answer);
 
 /// The leases on a GPU, among the listed `names`. Their connections are added to `calls`.
-std::vector<Ticket> leases_on(const Device& gpu, const std::string& board,
-                              const std::vector<std::string>& names, std::vector<Channel>& calls,
-                              bool with_users);
+std::vector<LeaseInfo> leases_on(const Device& gpu, const std::string& registry,
+                                 const std::vector<std::string>& names,
+                                 std::vector<Connection>& connections, bool with_users);
 
 /// In order, with their users.
-std::vector<Ticket> read_queue(const std::string& board);
+std::vector<LeaseInfo> read_queue(const std::string& registry);
 
 }  // namespace gpuseat

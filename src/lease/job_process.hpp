@@ -6,28 +6,28 @@
 
 namespace gpuseat {
 
-class Owner {
+class JobProcess {
  public:
   /// `control` leads to it until it becomes its program.
-  Owner(int pid, Channel control);
+  JobProcess(int pid, Connection control);
 
-  [[nodiscard]] Channel& control() { return control_; }
+  [[nodiscard]] Connection& control() { return control_; }
   [[nodiscard]] bool stopped() const;
   /// Serves the desk until one of `channels` has input, or the deadline. Says whether the job still
   /// wants its lease.
-  bool attend(Desk& desk, const std::string& answer, const std::vector<Channel>& channels,
-              Deadline deadline);
+  bool serve_until_input(SocketServer& server, const std::string& answer,
+                         const std::vector<Connection>& channels, Deadline deadline);
   /// To the job and all that it has started.
   void signal(int number);
   /// Whether any that was signalled is still there.
-  bool has_family();
+  bool has_processes();
 
  private:
   bool has_left();
 
   ProcessWatch watch_;
-  std::vector<Ancestor> family_;
-  Channel control_;
+  std::vector<Ancestor> processes_;
+  Connection control_;
   bool released_ = false;
 };
 

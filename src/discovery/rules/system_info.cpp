@@ -3,11 +3,11 @@
 
 namespace gpuseat {
 
-std::string container_fix(const Subject& subject) {
-  const std::string& engine = subject.surroundings.container;
-  const VendorTraits& traits = subject.traits;
-  if (traits.container_remedy != nullptr) {
-    if (std::string remedy = traits.container_remedy(subject); !remedy.empty()) return remedy;
+std::string container_fix(const RuleContext& context) {
+  const std::string& engine = context.system_info.container;
+  const VendorTraits& traits = context.traits;
+  if (traits.container_fix_hint != nullptr) {
+    if (std::string remedy = traits.container_fix_hint(context); !remedy.empty()) return remedy;
   }
   if (engine == "Kubernetes") {
     return fmt::format("Ask for a GPU in the pod's resources.limits: {}: 1",
@@ -21,15 +21,15 @@ std::string container_fix(const Subject& subject) {
                      engine == "Podman" ? traits.podman_flags : traits.docker_flags);
 }
 
-std::string request_gpu_fix(const Subject& subject) {
-  if (subject.view.gpus.empty()) return scheduler.find_gpu_node_fix;
+std::string request_gpu_fix(const RuleContext& context) {
+  if (context.view.gpus.empty()) return scheduler.find_gpu_node_fix;
   return fmt::format("Ask for a GPU when you submit: {}1", scheduler.gpu_option);
 }
 
-Finding nothing_here(const Subject& subject) {
-  const Machine& machine = subject.survey.machine;
+Finding no_gpu_or_driver(const RuleContext& context) {
+  const Machine& machine = context.scan.machine;
   const std::string kind =
-      subject.survey.vendor_given ? fmt::format("{} GPU", title_of(subject.vendor)) : "GPU";
+      context.scan.vendor_given ? fmt::format("{} GPU", title_of(context.vendor)) : "GPU";
   const auto finding = [&](std::string_view why, std::string fix) {
     return Finding{"no-driver"_code, Severity::warning,
                    fmt::format("No {} or driver here{}.", kind, why), std::move(fix)};
@@ -38,30 +38,30 @@ Finding nothing_here(const Subject& subject) {
     return finding(fmt::format(": the machine file {} lists none", shell_word(machine.file)),
                    "Make the file on a GPU node, with: gpuseat snapshot > node.xml");
   }
-  if (std::ranges::any_of(subject.survey.views,
+  if (std::ranges::any_of(context.scan.views,
                           [](const View& view) { return !view.gpus.empty(); })) {
     return finding(
         ": this node's GPUs are another vendor's",
         fmt::format("Choose no vendor or runtime: see {}, GPUSEAT_VENDOR and the site's file.",
-                    spell(subject.survey.language, "--vendor")));
+                    spell(context.scan.language, "--vendor")));
   }
-  const SchedulerJob job = scheduler_job(subject.environment);
+  const SchedulerJob job = scheduler_job(context.environment);
   const std::string partition =
       job.partition.empty() ? "" : " in partition " + excerpt(job.partition);
   if (job.exists && job.on_compute_node) {
     return finding(
         fmt::format(": this {} job runs on {}{}{}", scheduler.title, escaped(machine.host),
                     partition.empty() ? "" : ",", partition),
-        request_gpu_fix(subject) +
-            (subject.surroundings.container.empty() ? "" : "\n" + container_fix(subject)));
+        request_gpu_fix(context) +
+            (context.system_info.container.empty() ? "" : "\n" + container_fix(context)));
   }
-  if (!subject.surroundings.container.empty()) {
+  if (!context.system_info.container.empty()) {
     return finding(
-        fmt::format(": none was passed in to this {} container", subject.surroundings.container),
-        container_fix(subject));
+        fmt::format(": none was passed in to this {} container", context.system_info.container),
+        container_fix(context));
   }
-  if (subject.surroundings.wsl_has_gpu) return wsl_without_driver();
-  if (subject.surroundings.wsl) {
+  if (context.system_info.wsl_has_gpu) return wsl_without_driver();
+  if (context.system_info.wsl) {
     return finding(": WSL offers none",
                    "Install the GPU's driver in Windows, and none inside Linux. Then, in Windows: "
                    "wsl --update");
@@ -70,10 +70,10 @@ Finding nothing_here(const Subject& subject) {
     return finding(fmt::format(": this shell holds a {} allocation{}, but may not be on its nodes",
                                scheduler.title, partition),
                    fmt::format("Start the program with {}. {}", scheduler.start_command,
-                               request_gpu_fix(subject)));
+                               request_gpu_fix(context)));
   }
-  if (subject.surroundings.has_scheduler)
-    return finding(": this looks like a login node", request_gpu_fix(subject));
+  if (context.system_info.has_scheduler)
+    return finding(": this looks like a login node", request_gpu_fix(context));
   return finding("",
                  "Run on a machine with a GPU. To try gpuseat without one: "
                  "gpuseat plan -n 4 --machine example:eight-gpu");

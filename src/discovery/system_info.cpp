@@ -1,4 +1,4 @@
-#include "discovery/surroundings.hpp"
+#include "discovery/system_info.hpp"
 
 #include <unistd.h>
 
@@ -34,7 +34,7 @@ std::vector<std::string> own_groups() {
   return names;
 }
 
-void read_system(const Files& files, Surroundings& found) {
+void read_system(const Files& files, SystemInfo& found) {
   found.kernel = files.text("/proc/sys/kernel/osrelease");
   const std::string release = files.text("/etc/os-release");
   for (const auto line : split(release, '\n')) {
@@ -56,8 +56,8 @@ void read_system(const Files& files, Surroundings& found) {
 
 }  // namespace
 
-Surroundings read_surroundings(const Files& files, const Environment& environment) {
-  Surroundings found;
+SystemInfo read_system_info(const Files& files, const Environment& environment) {
+  SystemInfo found;
   read_system(files, found);
   found.container = container_engine(files, environment);
   found.wsl = files.exists("/dev/dxg") || environment.has("WSL_DISTRO_NAME") ||

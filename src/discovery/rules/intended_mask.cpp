@@ -1,5 +1,5 @@
 // Reads a mask as a person would, where the runtime reads it as a parser does.
-#include "discovery/rules/intent.hpp"
+#include "discovery/rules/intended_mask.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -115,7 +115,7 @@ class Reader {
 
 }  // namespace
 
-std::optional<std::string> meant_mask(const MaskReading& mask, const View& view) {
+std::optional<std::string> intended_mask(const MaskReading& mask, const View& view) {
   Reader reader(mask, view);
   for (const std::string& word : words_of(mask.value)) reader.read(word);
   auto entries = reader.entries();
