@@ -1,4 +1,19 @@
-/* gpuseat for C99 and later. The calls are those of gpuseat.hpp, and thread-safe. */
+/** @file
+ * Declares gpuseat's interface for C99 and later.
+ *
+ * The calls are thread-safe, and do what those of gpuseat.hpp do. None starts a GPU runtime in the
+ * calling process, changes its environment variables, prints a diagnostic or exits.
+ *
+ * A call that returns a ::gpuseat_status returns ::GPUSEAT_OK on success. After a failure,
+ * gpuseat_last_code(), gpuseat_last_message() and gpuseat_last_fix() describe it. Besides the
+ * statuses that each call lists, a bad `GPUSEAT_*` variable or a NULL in place of a required
+ * pointer is ::GPUSEAT_BAD_ARGUMENT, and a child process that cannot be started is
+ * ::GPUSEAT_FAILED.
+ *
+ * An option that the caller does not set comes from its `GPUSEAT_*` variable, or else from the
+ * site's file, or else from its default (docs/settings.md). An `options` argument can be NULL,
+ * which sets no option, except in gpuseat_options_set().
+ */
 #pragma once
 
 #include <gpuseat/export.h>
@@ -7,87 +22,214 @@
 extern "C" {
 #endif
 
-/* NOLINTBEGIN(modernize-*): this is C */
+/* NOLINTBEGIN(modernize-*): this header is C. */
+
+/** A gpuseat_status is the outcome of a call. docs/findings.md lists the status of each code. */
 typedef enum {
+  /** The call succeeded. */
   GPUSEAT_OK = 0,
-  GPUSEAT_NO_GPU = 1,       /* no driver, no device, or fewer than are needed */
-  GPUSEAT_BROKEN = 2,       /* the runtime does not start, or its driver is too old */
-  GPUSEAT_BAD_ARGUMENT = 3, /* or a bad variable */
-  GPUSEAT_FAILED = 4        /* anything else; gpuseat_last_code() tells */
+  /** There is no driver, there is no usable GPU, or there are fewer GPUs than are needed. */
+  GPUSEAT_NO_GPU = 1,
+  /** The runtime does not start, a GPU has failed, or the driver is too old. */
+  GPUSEAT_BROKEN = 2,
+  /** An argument, an option, an environment variable or an input file is wrong. */
+  GPUSEAT_BAD_ARGUMENT = 3,
+  /** The call failed for another reason, which gpuseat_last_code() names. */
+  GPUSEAT_FAILED = 4
 } gpuseat_status;
 
+/** This constant stands in for a local rank or a local size in gpuseat_take_seat(). */
 enum { GPUSEAT_FROM_LAUNCHER = -1 };
-enum { GPUSEAT_BIND_NONE = 0, GPUSEAT_BIND_CPU = 1, GPUSEAT_BIND_CPU_AND_MEMORY = 2 };
+/** @var GPUSEAT_FROM_LAUNCHER
+ * gpuseat_take_seat() reads the number from the launcher's environment variables.
+ */
 
-/* Unknown text is empty, and an unknown number is -1. */
+/** These constants are the values of the `bind` argument of gpuseat_take_seat(). */
+enum { GPUSEAT_BIND_NONE = 0, GPUSEAT_BIND_CPU = 1, GPUSEAT_BIND_CPU_AND_MEMORY = 2 };
+/** @var GPUSEAT_BIND_NONE
+ * The process keeps its CPUs and its memory policy.
+ * @var GPUSEAT_BIND_CPU
+ * Every thread of the process is bound to the rank's share of the CPUs.
+ * @var GPUSEAT_BIND_CPU_AND_MEMORY
+ * The CPUs are bound, and the calling thread also prefers the memory of their NUMA nodes.
+ */
+
+/** A gpuseat_gpu describes one GPU, or one partition of a card.
+ * An unknown number is -1, and an unknown string is empty. Each string is null-terminated, and is
+ * truncated if it does not fit.
+ */
 typedef struct {
+  /** `ordinal` is the runtime's number for the GPU, which `cudaSetDevice` and its like take. */
   int ordinal;
+  /** `index` is the number that nvidia-smi, rocm-smi or xpu-smi would print for the GPU here. */
   int index;
+  /** `numa` is the NUMA node that is nearest to the GPU. */
   int numa;
+  /** `pci` is the PCI address, such as "0000:c1:00.0". */
   char pci[32];
+  /** `name` is the product name of the GPU. */
   char name[128];
+  /** `uuid` is the UUID that the vendor gives the GPU or the partition. */
   char uuid[96];
+  /** `serial` is the serial number of the board, which its dies and partitions share. */
   char serial[64];
 } gpuseat_gpu;
 
-/* No GPU is GPUSEAT_OK with a count of 0, and the reason in gpuseat_last_message(). */
+/** Sets `*count` to the number of GPUs that this process can use, or to 0 after a failure.
+ * Having no GPU is not a failure: the count is then 0, and gpuseat_last_message() states why.
+ * @return The status is ::GPUSEAT_OK, or ::GPUSEAT_BROKEN if the runtime is broken.
+ */
 GPUSEAT_API gpuseat_status gpuseat_device_count(int* count);
-/* runtime_version is CUDART_VERSION or HIP_VERSION, or 0 not to check. */
+/** Checks that the real runtime shows at least `wanted` GPUs, by querying it in a child process.
+ * `runtime_version` is the program's `CUDART_VERSION` or `HIP_VERSION`, or 0 to skip the check of
+ * the driver's version.
+ * @return The status is ::GPUSEAT_NO_GPU if there are too few GPUs, ::GPUSEAT_BROKEN if the runtime
+ *   does not start or the driver is too old, and ::GPUSEAT_BAD_ARGUMENT if `wanted` is negative or
+ *   the version is malformed.
+ */
 GPUSEAT_API gpuseat_status gpuseat_require_gpus(int wanted, int runtime_version);
+/** Checks that the runtime numbers the GPUs in the same order as nvidia-smi, rocm-smi or xpu-smi.
+ * The check ignores masks such as `CUDA_VISIBLE_DEVICES`, and passes on a node with no GPU.
+ * @return The status is ::GPUSEAT_FAILED if the orders differ (`order-mismatch`) or the runtime's
+ *   order is unknown (`prediction-uncertain`), and ::GPUSEAT_BROKEN if the runtime is broken.
+ */
 GPUSEAT_API gpuseat_status gpuseat_check_order(void);
+/** Fills `*gpu` with the GPU that the runtime numbers `ordinal`, or with zeros after a failure.
+ * @return The status is ::GPUSEAT_NO_GPU if this process has no GPU with that ordinal.
+ */
 GPUSEAT_API gpuseat_status gpuseat_gpu_at(int ordinal, gpuseat_gpu* gpu);
-/* Gives the ordinal to select. The rank and the size may each be GPUSEAT_FROM_LAUNCHER. */
+/** Chooses this rank's GPU, and sets `*device` to the ordinal to pass to `cudaSetDevice` or its
+ * like. `*device` is -1 after a failure, and if the rank has no usable GPU.
+ *
+ * `local_rank` is the rank's number on its node, from 0, and `local_size` is the number of ranks
+ * there. Either can be ::GPUSEAT_FROM_LAUNCHER. `bind` is ::GPUSEAT_BIND_NONE, ::GPUSEAT_BIND_CPU
+ * or ::GPUSEAT_BIND_CPU_AND_MEMORY. A binding that the kernel refuses is only a warning.
+ * @return The status is ::GPUSEAT_NO_GPU if no GPU is usable or the GPUs do not suffice,
+ *   ::GPUSEAT_BROKEN if the runtime is broken, and ::GPUSEAT_BAD_ARGUMENT if the local rank is
+ *   unknown or an argument is out of range.
+ */
 GPUSEAT_API gpuseat_status gpuseat_take_seat(int local_rank, int local_size, int bind, int* device);
+/** Writes a record of this rank's GPUs, CPUs and variables to a new file in `folder`, for
+ * `gpuseat audit`. The call creates the folder if it is missing. If `folder` is "-", "/dev/stdout"
+ * or "/dev/stderr", the call prints the record as one line on that stream.
+ * @return The status is ::GPUSEAT_FAILED if the file cannot be written (`record-failed`), and
+ *   ::GPUSEAT_BAD_ARGUMENT if the launcher's variables are incomplete or malformed.
+ */
 GPUSEAT_API gpuseat_status gpuseat_write_record(const char* folder);
 
-/* Options are set by name, and results read by function, so that both can grow while binaries keep
-   running. Where a call takes options, NULL means none. */
+/** A gpuseat_options is an opaque set of options, which gpuseat_options_new() creates.
+ * Options are set by name, so that a new option does not break existing binaries.
+ */
 typedef struct gpuseat_options gpuseat_options;
+/** A gpuseat_seats is an opaque list of seats, each of which holds the GPUs and CPUs of one rank.
+ *
+ * Functions read the list, so that a new field does not break existing binaries. A pointer that
+ * they return is valid until gpuseat_seats_free(), and they leave gpuseat_last_message() unchanged.
+ */
 typedef struct gpuseat_seats gpuseat_seats;
 
-/* NULL if memory has run out. */
+/** Returns a new, empty set of options, or NULL if memory has run out.
+ * Free the set with gpuseat_options_free().
+ */
 GPUSEAT_API gpuseat_options* gpuseat_options_new(void);
-/* Names and values are those of the flags: ("gpus_per_rank", "2"), ("bind", "cpu"), ("nic", "yes").
-   ("serials", "yes") also fills in a taken seat's serials, which takes as long as the smi tool. */
+/** Sets the option `name` to `value`, which replaces any earlier value. Both strings are copied.
+ *
+ * The names, values and defaults are those of the command's flags (docs/settings.md), as in
+ * ("gpus_per_rank", "2"), ("bind", "cpu") or ("nic", "yes"). Two options differ: "bind" is "none"
+ * by default, and "serials" has no flag. ("serials", "yes") makes gpuseat_take_seat_with() read the
+ * GPUs' serial numbers, which takes as long as nvidia-smi does. A call ignores the options that do
+ * not apply to it.
+ * @return The status is ::GPUSEAT_BAD_ARGUMENT if the name is unknown, the value is bad, or an
+ *   argument is NULL. The set is then unchanged.
+ */
 GPUSEAT_API gpuseat_status gpuseat_options_set(gpuseat_options* options, const char* name,
                                                const char* value);
+/** Frees a set of options. The call does nothing if `options` is NULL. */
 GPUSEAT_API void gpuseat_options_free(gpuseat_options* options);
 
+/** Counts the GPUs as gpuseat_device_count() does, under the options "vendor", "ask", "machine" and
+ * "deadline".
+ * @return The status is ::GPUSEAT_OK, or ::GPUSEAT_BROKEN if the runtime is broken.
+ */
 GPUSEAT_API gpuseat_status gpuseat_device_count_with(const gpuseat_options* options, int* count);
-/* The direct links between two ordinals, in GB/s each way: 0 if there is none, -1 if unknown. */
+/** Sets `*gb_per_s` to the bandwidth of the direct links between the GPUs with the ordinals
+ * `ordinal` and `peer`, in GB/s in each direction. The value is 0 if the two have no direct link,
+ * and -1 if the bandwidth is unknown or the call fails.
+ * @return The status is ::GPUSEAT_NO_GPU if this process has no GPU with one of the ordinals.
+ */
 GPUSEAT_API gpuseat_status gpuseat_link_between(int ordinal, int peer,
                                                 const gpuseat_options* options, double* gb_per_s);
-/* The seats of that many ranks on one node. On failure *seats is NULL. */
+/** Sets `*seats` to the seats that `ranks` ranks would get on one node, or to NULL after a failure.
+ * The call binds nothing. Free the seats with gpuseat_seats_free().
+ * @return The status is ::GPUSEAT_NO_GPU if no GPU is usable or the GPUs do not suffice,
+ *   ::GPUSEAT_BROKEN if the runtime is broken, and ::GPUSEAT_BAD_ARGUMENT if `ranks` is not from 1
+ *   to 65536, an option does not fit the node, or the site's file has a fault.
+ */
 GPUSEAT_API gpuseat_status gpuseat_plan(int ranks, const gpuseat_options* options,
                                         gpuseat_seats** seats);
-/* This rank's seat, as seat 0 of 1. */
+/** Sets `*seats` to a list whose seat 0 is this rank's seat, or to NULL after a failure.
+ * By default the launcher numbers the rank, nothing is bound, and the GPUs may lack serial numbers
+ * and names. Free the list with gpuseat_seats_free(), which does not undo a binding.
+ * @return The statuses are those of gpuseat_take_seat(). The status is ::GPUSEAT_FAILED if the
+ *   kernel refuses the CPUs of the option "cpus" (`bind-failed`).
+ */
 GPUSEAT_API gpuseat_status gpuseat_take_seat_with(const gpuseat_options* options,
                                                   gpuseat_seats** seats);
-/* Waits for free GPUs, by the options "gpus", "memory", "wait" and "note", and gives them as seat 0
-   of 1. The lease lasts until the seats are freed. While it waits it calls `interrupted`, unless
-   that is NULL, ten times a second; anything but 0 ends the wait. */
+/** Waits in a queue for free GPUs, and sets `*seats` to a list whose seat 0 holds them, or to NULL
+ * after a failure. The lease lasts until gpuseat_seats_free(), or until the process ends.
+ *
+ * The options "gpus", "memory", "wait", "note" and "bind" describe the request. By default the call
+ * waits for one whole GPU, with no time limit, and binds nothing. Unless `interrupted` is NULL, the
+ * call runs `interrupted(context)` ten times a second, and stops waiting if the result is not 0.
+ * @return The status is ::GPUSEAT_NO_GPU if no GPU is usable, the request can never be met
+ *   (`too-few-gpus`), or "wait" runs out (`wait-over`). The status is ::GPUSEAT_BROKEN if the
+ *   runtime is broken, and ::GPUSEAT_FAILED if `interrupted` ends the wait (`interrupted`).
+ */
 GPUSEAT_API gpuseat_status gpuseat_lease(const gpuseat_options* options, int (*interrupted)(void*),
                                          void* context, gpuseat_seats** seats);
+/** Frees a list of seats, and ends its lease if it has one. The call does nothing for NULL. */
 GPUSEAT_API void gpuseat_seats_free(gpuseat_seats* seats);
 
-/* These give -1 or NULL past the end, and leave the last message alone. Their text is valid until
-   the seats are freed. */
+/** Returns the number of seats in the list, or 0 if `seats` is NULL. Seats count from 0. */
 GPUSEAT_API int gpuseat_seats_count(const gpuseat_seats* seats);
+/** Returns the local rank of the seat with the index `seat`, or -1 if there is no such seat. */
 GPUSEAT_API int gpuseat_seat_local_rank(const gpuseat_seats* seats, int seat);
+/** Returns the ordinal that a seat's rank passes to `cudaSetDevice` or its like, or -1 if there is
+ * no such seat or the seat has no usable GPU. In a plan, the ordinal is valid in a process that
+ * starts with the variables of gpuseat_seat_variable().
+ */
 GPUSEAT_API int gpuseat_seat_device(const gpuseat_seats* seats, int seat);
-/* As "0-7,64-71". */
+/** Returns a seat's CPUs as a list such as "0-7,64-71", or NULL if there is no such seat. */
 GPUSEAT_API const char* gpuseat_seat_cpus(const gpuseat_seats* seats, int seat);
+/** Returns a seat's GPU with the index `number`, from 0, or NULL if there is no such seat or GPU.
+ */
 GPUSEAT_API const gpuseat_gpu* gpuseat_seat_gpu(const gpuseat_seats* seats, int seat, int number);
-/* In a plan, what `gpuseat run` exports: "NAME=value", or just "NAME" for one to unset. */
+/** Returns the variable with the index `number`, from 0, among those that `gpuseat run` would
+ * export for a seat of a plan. The text is "NAME=value", or only "NAME" for a variable to unset.
+ * The result is NULL if there is no such seat or variable. A taken or leased seat has no variables.
+ */
 GPUSEAT_API const char* gpuseat_seat_variable(const gpuseat_seats* seats, int seat, int number);
-/* `field` is "code", "severity", "message", "fix" or "evidence". */
+/** Returns one field of the finding with the index `number`, from 0, among the warnings and notes
+ * of the call that made `seats`. `field` is "code", "severity", "message", "fix" or "evidence".
+ * The result is NULL if there is no such finding or field.
+ */
 GPUSEAT_API const char* gpuseat_seats_finding(const gpuseat_seats* seats, int number,
                                               const char* field);
 
-/* Of this thread's last call, and valid until its next. After a call that succeeded they give
-   its first warning, and are empty if it had none. */
+/** Returns the stable code of this thread's last failure, such as "no-driver" (docs/findings.md).
+ *
+ * The text is never NULL, and is valid until the thread's next call that returns a status. After a
+ * call that succeeded, the text is the code of its first warning, or is empty. Only the calls that
+ * count GPUs, gpuseat_gpu_at(), and the calls that plan, take or lease seats report warnings.
+ */
 GPUSEAT_API const char* gpuseat_last_code(void);
+/** Returns the message of the failure or warning that gpuseat_last_code() names, or an empty
+ * string. The text is valid until the thread's next call that returns a status.
+ */
 GPUSEAT_API const char* gpuseat_last_message(void);
+/** Returns the fix for the failure or warning that gpuseat_last_code() names, or an empty string.
+ * The text is valid until the thread's next call that returns a status.
+ */
 GPUSEAT_API const char* gpuseat_last_fix(void);
 /* NOLINTEND(modernize-*) */
 
