@@ -1,3 +1,5 @@
+/// @file
+/// Declares lease(), which waits for free GPUs on a machine that several jobs share.
 #pragma once
 
 #include <cstdint>
@@ -8,28 +10,49 @@
 
 namespace gpuseat {
 
+/// LeaseOptions states what lease() requests, and how long it waits.
 struct LeaseOptions : Options {
-  std::optional<int> gpus;                        ///< default 1
-  std::optional<std::uint64_t> memory;            ///< bytes of each; default: all
-  std::optional<std::chrono::milliseconds> wait;  ///< default: for good
-  std::string note;                               ///< for `gpuseat who`
-  std::optional<Bind> bind;                       ///< until the lease ends; default: none
-  /// Asked ten times a second while it waits. True ends the wait, with the error "interrupted".
+  /// `gpus` is the number of GPUs to lease, which must be 1 or more. The default is 1.
+  std::optional<int> gpus;
+  /// `memory` is the number of bytes to reserve on each GPU, from 1 MiB to 1 TiB.
+  /// Other jobs can lease the rest, and nothing enforces the size. The default is the whole GPU.
+  std::optional<std::uint64_t> memory;
+  /// `wait` limits the time in the queue, from zero to 365 days. The default is no limit.
+  /// With zero, lease() succeeds only if the GPUs are free now.
+  std::optional<std::chrono::milliseconds> wait;
+  /// `note` is text that `gpuseat who` prints beside the lease, cut to 200 bytes.
+  /// The default is no note.
+  std::string note;
+  /// `bind` states what lease() binds. The default is Bind::none, whatever `GPUSEAT_BIND` and the
+  /// site's file say. The end of the lease restores the CPUs, but not the memory policy.
+  std::optional<Bind> bind;
+  /// `interrupted`, if it is set, is called ten times a second while lease() waits.
+  /// If the function returns true, lease() throws the error `interrupted`.
   std::function<bool()> interrupted;
 };
 
-/// Holds its GPUs until it is released or destroyed, or the process ends.
+/// A Lease holds its GPUs until it is released or destroyed, or until the process ends.
 class Lease {
  public:
+  /// Constructs a lease that ends when `hold` is destroyed. Programs call lease() instead.
   Lease(Seat seat, std::shared_ptr<void> hold) : seat_(std::move(seat)), hold_(std::move(hold)) {}
+  /// A lease cannot be copied.
   Lease(const Lease&) = delete;
+  /// A lease cannot be copied.
   Lease& operator=(const Lease&) = delete;
+  /// Takes over the GPUs of another lease, which then holds none.
   Lease(Lease&&) noexcept = default;
+  /// Releases this lease's GPUs, takes over those of another lease, and returns this lease.
   Lease& operator=(Lease&&) noexcept = default;
+  /// Releases the GPUs, as release() does.
   ~Lease() = default;
 
-  /// Select `device`, or each GPU's `ordinal`.
+  /// Returns the leased GPUs and their CPUs.
+  /// The process still sees its other GPUs, so select Seat::device, or the ordinal of each GPU.
   [[nodiscard]] const Seat& seat() const { return seat_; }
+  /// Ends the lease, and restores the CPU binding if lease() changed it.
+  /// A second call does nothing. Other jobs see a GPU as busy while this process has a context on
+  /// it, even after the lease has ended.
   void release() { hold_.reset(); }
 
  private:
@@ -37,7 +60,14 @@ class Lease {
   std::shared_ptr<void> hold_;
 };
 
-/// Waits its turn for free GPUs among those that the process sees.
+/// Waits in a queue until enough of the GPUs that this process sees are free, and returns a lease
+/// on them. By default the call waits for one whole GPU, with no time limit, and binds nothing.
+///
+/// A lease is advisory, so it does not stop a program that takes no lease (docs/sharing.md).
+/// Options::deadline does not limit the time in the queue; LeaseOptions::wait does.
+/// @throws Error The code is `wait-over` if LeaseOptions::wait runs out, `interrupted` if
+///   LeaseOptions::interrupted returns true, and `too-few-gpus` if the request can never be met.
+///   If no GPU is usable, the code names the cause, such as `no-driver` or `mask-empty`.
 [[nodiscard]] GPUSEAT_CPP_API Lease lease(const LeaseOptions& options = {});
 
 }  // namespace gpuseat

@@ -1,4 +1,6 @@
-// Seats and records for the ranks of a communicator. Header only, so it uses your own MPI.
+/// @file
+/// Defines seats and records for the ranks of an MPI communicator.
+/// The code is all in headers, so it uses the MPI library that the program is built with.
 #pragma once
 
 #include <gpuseat/detail/collect.hpp>
@@ -8,7 +10,7 @@
 namespace gpuseat {
 namespace detail {
 
-/// The ranks of a communicator that are on this node.
+/// NodeRanks owns a communicator of the ranks that share this node. Its constructor is collective.
 struct NodeRanks {
   explicit NodeRanks(MPI_Comm all) {
     MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
@@ -28,8 +30,14 @@ struct NodeRanks {
 
 }  // namespace detail
 
-/// Collective. As take_seat(), but the ranks of each node compare their GPUs by identity, so it is
-/// right whether each sees all of them, one, or some. If one rank fails, all throw its Error.
+/// Returns the seat, that is the GPUs and CPUs, of the calling rank of `comm`.
+/// The call is collective, so every rank of `comm` must make it.
+///
+/// The ranks of each node compare their GPUs by identity, so the result is right whether each rank
+/// sees all the GPUs, some of them, or one. The defaults are those of
+/// take_seat(const SeatOptions&), but MPI numbers the ranks.
+/// @throws Error If any rank fails, every rank throws the error of the lowest rank that failed,
+///   with "Rank N: " before the message. The codes are those of take_seat(const SeatOptions&).
 inline Seat take_seat(MPI_Comm comm, const SeatOptions& options = {}) {
   const detail::NodeRanks node(comm);
   detail::CollectiveSeat collective;
@@ -43,7 +51,11 @@ inline Seat take_seat(MPI_Comm comm, const SeatOptions& options = {}) {
   return seat;
 }
 
-/// Collective. Every rank's record() in rank order on `root`, and none on the other ranks.
+/// Returns the record() of every rank of `comm`, in rank order, on the rank `root`.
+/// The other ranks get an empty vector, and the default root is rank 0. The call is collective, so
+/// every rank of `comm` must make it.
+/// @throws Error If any rank fails, every rank throws the error of the lowest rank that failed.
+///   The code is `bad-usage` if the records together exceed MPI's limit of 2 GiB.
 inline std::vector<std::string> gather_records(MPI_Comm comm, int root = 0,
                                                const RecordOptions& options = {}) {
   const detail::NodeRanks node(comm);

@@ -1,4 +1,5 @@
-// Not part of the API. Collectives in which one rank's failure becomes every rank's.
+// This header is not part of the API. It defines MPI collectives in which the failure of one rank
+// makes every rank throw, so that no rank waits forever.
 #pragma once
 
 #include <mpi.h>
@@ -11,8 +12,8 @@
 
 namespace gpuseat::detail {
 
-/// Runs `step` and gives its text. If it throws on any rank, every rank throws the lowest one's
-/// error.
+/// Calls `step` on every rank, and returns the text that it returned on this rank. If `step` throws
+/// on any rank, every rank throws the error of the lowest such rank.
 template <typename Step>
 std::string all_or_none(MPI_Comm comm, Step step) {
   int rank = 0;
@@ -41,9 +42,10 @@ std::string all_or_none(MPI_Comm comm, Step step) {
               text.substr(fix));
 }
 
+/// As the `root` of collect(), `every_rank` sends the result to all ranks.
 inline constexpr int every_rank = -1;
 
-/// Each rank's text, in rank order, on `root`. The other ranks get none.
+/// Returns every rank's `text`, in rank order, on `root`. The other ranks get an empty vector.
 inline std::vector<std::string> collect(MPI_Comm comm, const std::string& text, int root) {
   int rank = 0;
   int size = 0;
@@ -78,6 +80,7 @@ inline std::vector<std::string> collect(MPI_Comm comm, const std::string& text, 
   return texts;
 }
 
+/// Calls `step` as all_or_none() does, and returns every rank's text on every rank.
 template <typename Step>
 std::vector<std::string> share(MPI_Comm comm, Step step) {
   return collect(comm, all_or_none(comm, step), every_rank);

@@ -1,4 +1,4 @@
-// Not part of the API: the library's half of gpuseat/mpi.hpp.
+// This header is not part of the API. It declares the library functions that gpuseat/mpi.hpp calls.
 #pragma once
 
 #include <memory>
@@ -9,12 +9,14 @@
 
 namespace gpuseat::detail {
 
-/// One rank among those of its node.
+/// A CollectiveSeat takes one rank's seat in two steps, between which the ranks of a node exchange
+/// what they see.
 class CollectiveSeat {
  public:
-  /// Looks at this rank's GPUs, and gives what the other ranks must know.
+  /// Examines this rank's GPUs and CPUs, and returns the text to send to the node's other ranks.
   GPUSEAT_CPP_API std::string offer(const SeatOptions& options);
-  /// Finds this rank's seat from every local rank's offer, and binds if that was asked for.
+  /// Returns this rank's seat, and binds the process if the options of offer() request it.
+  /// `offers` holds the offer() of every rank on the node, and `own` is this rank's index in it.
   GPUSEAT_CPP_API Seat take(const std::vector<std::string>& offers, int own);
 
  private:
@@ -22,7 +24,7 @@ class CollectiveSeat {
   std::shared_ptr<State> state_;
 };
 
-/// As record(), with MPI's word for the rank and the size.
+/// Returns the same JSON as record(), but with the ranks and sizes that MPI reports.
 GPUSEAT_CPP_API std::string record_of_rank(int rank, int size, int local_rank, int local_size,
                                            const RecordOptions& options);
 
