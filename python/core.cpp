@@ -1,4 +1,5 @@
-// gpuseat._core. The package's __init__.py gives the functions their signatures.
+// This file defines the extension module gpuseat._core. The package's __init__.py wraps its
+// functions with signatures and docstrings, and _core.pyi holds the docstrings of its classes.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -18,17 +19,29 @@ namespace nb = nanobind;
 namespace gpuseat {
 namespace {
 
-/// As Python reads file names and variables, so that no byte is an error.
+// The build generates this header, which defines `stub` as the text of gpuseat/_core.pyi.
+#include "stub.hpp"
+
+/// Returns the docstring that the stub has for the class `type`, or for the member of that class
+/// whose declaration contains `member`. The text is that of the next pair of triple quotes.
+std::string docstring(const std::string& type, const std::string& member = "") {
+  const std::size_t start = stub.find(R"(""")", stub.find(member, stub.find("class " + type))) + 3;
+  return std::string(stub.substr(start, stub.find(R"(""")", start) - start));
+}
+
+/// Decodes text as Python decodes file names and variables, so that no byte sequence is an error.
 nb::object text_of(const std::string& text) {
   return nb::steal(PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text)));
 }
 
+/// Returns the bytes of a `str`, `bytes` or `os.PathLike` path.
 std::string path_of(nb::handle value) {
   const auto bytes = nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(value));
   return {bytes.c_str(), bytes.size()};
 }
 
-/// A keyword's value as a flag would spell it.
+/// Returns a keyword's value as the text that its flag would take. Raises TypeError if the value
+/// has the wrong type.
 std::string value_text(const Setting& setting, const std::string& name, nb::handle value) {
   const ValueKind kind = setting.type.kind;
   if (setting.flag == "--machine") return path_of(value);
@@ -45,7 +58,8 @@ std::string value_text(const Setting& setting, const std::string& name, nb::hand
   throw nb::type_error(fmt::format("{} can't be {}", name, nb::repr(value).c_str()).c_str());
 }
 
-/// Refuses the keywords that are not settings of these groups, or of those that every call takes.
+/// Converts keyword arguments to options. Raises TypeError for a keyword that is neither a setting
+/// of `groups` nor one that every call takes.
 api::CallOptions given_by(const nb::dict& keywords, Groups groups) {
   groups.insert(groups.end(), {Group::machine, Group::look, Group::deadline});
   api::CallOptions given{{}, Language::python};
@@ -56,14 +70,15 @@ api::CallOptions given_by(const nb::dict& keywords, Groups groups) {
         (name != "share" && name != setting->identifier()))
       throw nb::type_error(fmt::format("unexpected keyword argument '{}'", name).c_str());
     if (value.is_none()) continue;
-    // Empty text has always meant the default.
+    // An empty string selects the default, as None does.
     if (const std::string text = value_text(*setting, name, value); !text.empty())
       given.choices.push_back({std::string(setting->flag), text});
   }
   return given;
 }
 
-/// Other threads run while a helper process is awaited.
+/// Calls `call` with the keywords as options. The GIL is released during the call, so that other
+/// threads can run while the call waits for a helper process.
 template <typename Call>
 auto with_options(const nb::dict& keywords, const Groups& groups, Call call) {
   const api::CallOptions given = given_by(keywords, groups);
@@ -71,12 +86,14 @@ auto with_options(const nb::dict& keywords, const Groups& groups, Call call) {
   return call(given);
 }
 
-/// Read-only attributes, spelt as in the JSON: words for enumerators, and None for unknown text.
+/// Fields defines a Python class whose read-only properties are the members of `Owner`. As in the
+/// JSON output, an enumerator becomes a string, and an empty string becomes None.
 template <typename Owner>
 class Fields {
  public:
   template <typename Describe>
-  Fields(nb::module_& module, const char* name, Describe describe) : type_(module, name) {
+  Fields(nb::module_& module, const char* name, Describe describe)
+      : name_(name), type_(module, name, docstring(name).c_str()) {
     type_.def("__repr__", [name, describe](const Owner& owner) {
       return text_of(fmt::format("<{} {}>", name, describe(owner)));
     });
@@ -85,7 +102,7 @@ class Fields {
 
   template <typename Value>
   Fields& add(const char* name, Value Owner::*member) {
-    type_.def_prop_ro(name, [member](const Owner& owner) -> nb::object {
+    const auto get = [member](const Owner& owner) -> nb::object {
       const Value& value = owner.*member;
       if constexpr (std::is_enum_v<Value>) {
         return nb::str(name_of(value));
@@ -96,7 +113,8 @@ class Fields {
       } else {
         return nb::cast(value, nb::rv_policy::copy);
       }
-    });
+    };
+    type_.def_prop_ro(name, get, docstring(name_, fmt::format(" {}: Final", name)).c_str());
     return *this;
   }
   Fields& add_all() {
@@ -106,6 +124,7 @@ class Fields {
   nb::class_<Owner>& type() { return type_; }
 
  private:
+  const char* name_;
   nb::class_<Owner> type_;
 };
 
@@ -137,11 +156,11 @@ void add_types(nb::module_& module) {
       .add("vendor", &Discovery::vendor)
       .add("findings", &Discovery::findings)
       .type()
-      .def("visible", &Discovery::visible)
-      .def("by_ordinal", &Discovery::by_ordinal)
-      .def("by_index", &Discovery::by_index)
-      .def("by_uuid", &Discovery::by_uuid)
-      .def("by_pci", &Discovery::by_pci);
+      .def("visible", &Discovery::visible, docstring("Discovery", "def visible").c_str())
+      .def("by_ordinal", &Discovery::by_ordinal, docstring("Discovery", "def by_ordinal").c_str())
+      .def("by_index", &Discovery::by_index, docstring("Discovery", "def by_index").c_str())
+      .def("by_uuid", &Discovery::by_uuid, docstring("Discovery", "def by_uuid").c_str())
+      .def("by_pci", &Discovery::by_pci, docstring("Discovery", "def by_pci").c_str());
   Fields<Link>(module, "Link",
                [](const Link& link) {
                  return fmt::format("{} from {} to {}", name_of(link.kind), link.from, link.to);
@@ -218,6 +237,7 @@ void add_calls(nb::module_& module) {
   });
 }
 
+/// Raises a C++ Error as the package's gpuseat.Error.
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -232,7 +252,8 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 }  // namespace gpuseat
 
-NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's own signature
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro fixes this signature.
+NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(gpuseat::translate_error);
   module.attr("__version__") = GPUSEAT_VERSION;

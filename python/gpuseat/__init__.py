@@ -1,6 +1,14 @@
-"""Which GPUs this process really has, and which of them this rank should take.
+"""gpuseat finds the GPUs that this process can use, and chooses the GPUs and CPUs of each rank.
 
-No call starts a GPU runtime in this process, so all are safe before a fork.
+    gpuseat.require_gpus(1, torch.version.cuda)
+    torch.cuda.set_device(gpuseat.take_seat(bind="cpu").device)
+
+A seat is the GPUs and CPUs of one rank. An ordinal is the runtime's number for a GPU. A finding is
+a diagnostic with a stable code, a message and usually a fix.
+
+No call starts a GPU runtime in this process, so every call is safe before a fork. Every call is
+also thread-safe. A failure raises Error, and each call lists its usual codes. A call that takes
+options can also raise the code "helper-failed", if it cannot start gpuseat's child process.
 """
 
 from __future__ import annotations
@@ -18,37 +26,32 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
-    "DeviceCount",
-    "Discovery",
-    "Error",
-    "Finding",
-    "Gpu",
-    "LeaseOptions",
-    "Link",
-    "Options",
-    "Partition",
-    "Plan",
-    "PlanOptions",
-    "Seat",
-    "SeatOptions",
-    "Wiring",
-    "__version__",
-    "check_order",
-    "device_count",
-    "discover",
-    "explain_error",
-    "lease",
-    "plan",
-    "record",
-    "require_gpus",
-    "take_seat",
-    "topo",
-    "write_record",
-]
+    "DeviceCount", "Discovery", "Error", "Finding", "Gpu", "LeaseOptions", "Link", "Options",
+    "Partition", "Plan", "PlanOptions", "Seat", "SeatOptions", "Wiring", "__version__",
+    "check_order", "device_count", "discover", "explain_error", "lease", "plan", "record",
+    "require_gpus", "take_seat", "topo", "write_record",
+]  # fmt: skip
 
 
 class Options(TypedDict, total=False):
-    """Where to look, and how hard. Each is as the flag of that name."""
+    """Options lists the keyword options that every call shares.
+
+    Options for which GPUs to examine, and how:
+        `vendor` selects whose GPUs to use: "nvidia", "amd" or "intel". The default is the vendor
+            with the most usable discrete GPUs.
+        `ask` states when to query the real runtime, in a child process, instead of predicting its
+            answer: "never", "always", or "auto" for where a prediction is uncertain. The default is
+            "auto". "always" together with `machine` is the error "bad-usage".
+        `machine` names a node to examine: the path of an hwloc XML file, or a built-in name such as
+            "example:eight-gpu". The default is this node. A file that cannot be read is the error
+            "bad-machine-file".
+        `deadline` limits the seconds that the whole call waits for drivers, their libraries and
+            files. The value must be above 0, and at most 86400. The default is 10.
+
+    An option that is left out or None takes its value from the GPUSEAT_* variable, or else from the
+    site's file, or else from the default above. A bad value raises Error with the code "bad-usage".
+    An unknown keyword, or a value of the wrong type, raises TypeError.
+    """
 
     vendor: Literal["nvidia", "amd", "intel"] | None
     ask: Literal["never", "auto", "always"] | None
@@ -57,7 +60,40 @@ class Options(TypedDict, total=False):
 
 
 class PlanOptions(Options, total=False):
-    """How to divide a node."""
+    """PlanOptions lists the keyword options that plan() and take_seat() add to Options.
+
+    Options for dividing a node among its ranks:
+        `policy` states which GPUs each rank gets. With "block", neighbouring ranks get neighbouring
+            GPUs. With "round-robin", rank r gets GPU r mod the number of GPUs. With "nearest", a
+            rank that keeps its launcher's CPUs takes the nearest GPU. The default is "block".
+        `expose` states which GPUs a program sees under a plan's Seat.env: its "own", all with its
+            own "first", or "all" unchanged, which gives each rank one GPU. The default is "own",
+            but take_seat() uses "all" under a launcher such as torchrun. take_seat() hides no GPU
+            under any value.
+        `cores` states whether ranks get only the cores "near" their GPUs, or divide "all" the
+            cores. The default is "auto", which chooses "near" unless a rank would then have less
+            than half of an even share.
+        `gpus_per_rank` fixes the number of GPUs of each rank. The default is an even share.
+        `cpus` is the pool of CPUs to divide, such as "0-7,64-71" or "0xff". The default is the
+            launcher's CPUs for take_seat(). For plan() it is the caller's CPU affinity, or all the
+            CPUs of `machine`.
+        `share` allows several ranks on one GPU. With False, a call that would share a GPU raises
+            the error "shared-gpu". A rank that cannot tell which GPUs the others have gets the
+            warning "option-ignored" instead. The default is True.
+        `nic` adds variables to a plan's Seat.env that select the nearest network adapter for UCX,
+            NCCL or libfabric, unless they are already set. The default is False.
+        `assume_shareable` promises that no GPU is in exclusive-process mode, so that gpuseat skips
+            that check when ranks share a GPU. The default is False.
+        `serials` reads the GPUs' details from the vendor's management library. With False,
+            take_seat() takes about a fifth of the time, but its GPUs may lack serial numbers and
+            names. The default is True.
+        `gpu_ranks` lists the local ranks that get GPUs, such as "0-3". The default is all.
+        `cores_per_rank` fixes the number of cores of each rank. The default is an even share.
+        `smt` is the number of hardware threads to use on each core. The default is all.
+        `reserve_cpus` lists CPUs whose cores no rank gets, such as "0,64". The default is none.
+        `omp` adds OMP_NUM_THREADS, OMP_PLACES and OMP_PROC_BIND to a plan's Seat.env, unless they
+            are already set. The default is False.
+    """
 
     policy: Literal["block", "round-robin", "nearest"] | None
     expose: Literal["own", "first", "all"] | None
@@ -76,7 +112,19 @@ class PlanOptions(Options, total=False):
 
 
 class SeatOptions(PlanOptions, total=False):
-    """What to do about this rank's CPUs, and whose rank it is."""
+    """SeatOptions lists the keyword options that take_seat() adds to PlanOptions.
+
+    Options for identifying and binding this rank:
+        `launcher` names the launcher whose variables number the ranks, such as "slurm", "openmpi",
+            "torchrun" or "none". The default is the innermost launcher that is detected.
+        `bind` states what to bind. "cpu" binds every thread to the seat's CPUs. With "cpu+mem" the
+            calling thread also prefers their memory, and with "cpu+strict-mem" it may use no other.
+            The default is "none", whatever GPUSEAT_BIND and the site's file say. The options that
+            divide CPUs take effect only if the call binds. To bind while `machine` describes
+            another node is the error "bad-usage".
+        `rebind` lets `bind` replace even a CPU binding that the user requested from the launcher.
+            The default is False.
+    """
 
     launcher: str | None
     bind: Literal["cpu", "cpu+mem", "cpu+strict-mem", "none"] | None
@@ -84,7 +132,20 @@ class SeatOptions(PlanOptions, total=False):
 
 
 class LeaseOptions(Options, total=False):
-    """What to lease. A size is bytes or as "20G", and a time is seconds or as "10m"."""
+    """LeaseOptions lists the keyword options that lease() adds to Options.
+
+    Options for a lease:
+        `memory` is the memory to reserve on each GPU, in bytes or as text such as "20G", from 1 MiB
+            to 1 TiB. Other jobs can lease the rest, and nothing enforces the size. The default is
+            the whole GPU.
+        `wait` limits the time in the queue, in seconds or as text such as "10m". With 0, the call
+            succeeds only if the GPUs are free now. The default is no limit.
+        `note` is text that `gpuseat who` prints beside the lease, cut to 200 bytes. The default is
+            no note.
+        `bind` states what to bind, with the values of SeatOptions. The end of the lease restores
+            the CPUs, but not the memory policy. The default is "none", whatever GPUSEAT_BIND and
+            the site's file say.
+    """
 
     memory: int | str | None
     wait: float | str | None
@@ -93,18 +154,37 @@ class LeaseOptions(Options, total=False):
 
 
 class Error(RuntimeError):
-    """The one exception that gpuseat raises. docs/findings.md lists the codes."""
+    """Error is the exception with which gpuseat reports a failure.
+
+    str() of the error returns the message, followed by " Fix: " and the fix if there is one.
+
+    Attributes:
+        `code` is a stable name such as "no-driver". docs/findings.md lists the codes.
+        `message` describes the failure. The wording can change between releases.
+        `fix` tells the user what to do, and is an empty string if there is nothing to do.
+    """
 
     def __init__(self, code: str, message: str, fix: str) -> None:
+        """Stores the three arguments as the attributes of the same names."""
         super().__init__(code, message, fix)
         self.code, self.message, self.fix = code, message, fix
 
     def __str__(self) -> str:
+        """Returns the message and the fix."""
         return f"{self.message} Fix: {self.fix}" if self.fix else self.message
 
 
 class DeviceCount(int):
-    """A count that also knows how it came about, and why it is 0."""
+    """A DeviceCount is the number of usable GPUs, as an int that also tells how it was found.
+
+    Attributes:
+        `status` is "ok" if the count is above 0, and otherwise "no_driver" or "no_device".
+        `source` is "asked" if the real runtime was queried, and otherwise "predicted".
+        `certain` is False for a prediction that could be wrong even with a healthy driver.
+        `reason` is the Finding that states why the count is 0, and is otherwise None.
+        `findings` lists what casts doubt on the count, such as a GPU that did not respond in time.
+            If the count is 0, the list holds `reason`.
+    """
 
     status: Literal["ok", "no_driver", "no_device"]
     source: Literal["predicted", "asked"]
@@ -114,17 +194,32 @@ class DeviceCount(int):
 
 
 def discover(**options: Unpack[Options]) -> Discovery:
-    """Every GPU of the node, hidden ones too."""
+    """Returns every GPU of the node, including those that this process cannot use.
+
+    A node with no GPU, or with a broken driver, raises no Error: the result's `findings` state the
+    cause.
+    """
     return _core.discover(options)
 
 
 def topo(**options: Unpack[Options]) -> Wiring:
-    """How the node's GPUs are linked to each other."""
+    """Returns the GPUs of the node and the direct links between them.
+
+    A node with no GPU, or with links that cannot be read, raises no Error: the result's `findings`
+    state the cause.
+    """
     return _core.topo(options)
 
 
 def device_count(**options: Unpack[Options]) -> DeviceCount:
-    """0 for no driver or no device. Raises Error if the runtime is broken."""
+    """Returns the number of GPUs that this process can use.
+
+    With no driver or no device, the count is 0, and its `reason` states why. By default the count
+    is usually a prediction, which misses some broken installations that require_gpus() finds.
+
+    Raises Error if the runtime is broken. The code names the cause, such as "mask-duplicate",
+    "driver-mismatch" or "runtime-hung".
+    """
     number, *details = _core.device_count(options)
     count = DeviceCount(number)
     count.status, count.source, count.certain, count.reason, count.findings = details
@@ -134,44 +229,94 @@ def device_count(**options: Unpack[Options]) -> DeviceCount:
 def require_gpus(
     wanted: int = 1, runtime_version: str | None = None, **options: Unpack[Options]
 ) -> int:
-    """Asks the real runtime, and gives its count.
+    """Checks that the real runtime shows at least `wanted` GPUs, and returns how many it shows.
 
-    Raises Error if that is below `wanted`, or if the driver is too old for `runtime_version`,
-    such as torch.version.cuda.
+    The call always queries the runtime, in a child process, whatever `ask` says. `runtime_version`
+    is the program's CUDA or HIP version, such as "13.0" or torch.version.cuda. The default, None,
+    skips the check of the driver's version. An older driver of the same major version passes,
+    except before CUDA 11.
+
+    Raises Error with the code "too-few-gpus" if there are some GPUs but fewer than `wanted`, and
+    "driver-too-old" if the driver cannot run `runtime_version`. If the runtime is broken, or shows
+    no GPU while `wanted` is above 0, the code names the cause, such as "no-driver". The code is
+    "bad-usage" for a negative `wanted`, for a version that is malformed or is given for Intel GPUs,
+    and for any `machine`.
     """
     return _core.require_gpus(wanted, runtime_version, options)
 
 
 def check_order(**options: Unpack[Options]) -> None:
-    """Raises Error unless, masks aside, the runtime numbers the GPUs as the smi tool does."""
+    """Checks that the runtime numbers the GPUs in the order of nvidia-smi, rocm-smi or xpu-smi.
+
+    The check ignores masks such as CUDA_VISIBLE_DEVICES, and passes on a node with no GPU.
+
+    Raises Error with the code "order-mismatch" if the orders differ, and "prediction-uncertain" if
+    only the runtime knows its order and it was not queried. If the runtime is broken, the code
+    names the cause.
+    """
     _core.check_order(options)
 
 
 def explain_error(runtime: Literal["cuda", "hip", "level_zero"], code: int) -> Finding:
-    """What a runtime's own error code means, in words that are the same for every runtime."""
+    """Returns the meaning of a runtime's own error code, with its usual fix.
+
+    Errors that mean the same have the same Finding.code in every runtime. A number that gpuseat
+    does not know returns the code "unknown-error".
+
+    Raises Error with the code "bad-usage" if `runtime` is not the name of a runtime.
+    """
     return _core.explain_error(runtime, code)
 
 
 def plan(ranks: int, **options: Unpack[PlanOptions]) -> Plan:
-    """The seats of that many ranks on one node."""
+    """Returns the seats, that is the GPUs and CPUs, that `ranks` ranks would get on one node.
+
+    The call binds nothing. By default it divides the GPUs and CPUs of this process evenly.
+
+    Raises Error if no GPU is usable, with a code that names the cause, such as "no-driver". The
+    code is "too-few-gpus", "shared-gpu" or "exclusive-gpu" if the GPUs do not suffice for the
+    options, "bad-config" if the site's file has a fault, and "bad-usage" unless `ranks` is from 1
+    to 65536.
+    """
     return _core.plan(ranks, options)
 
 
 def take_seat(
     local_rank: int | None = None, local_size: int | None = None, **options: Unpack[SeatOptions]
 ) -> Seat:
-    """This rank's seat; select its `device`. It binds CPUs only if `bind` is given.
+    """Returns the seat of the calling rank: its share of the node's GPUs and CPUs.
 
-    With serials=False it takes a fifth of the time, and the GPUs may lack serials and names.
+    Pass the seat's `device` to torch.cuda.set_device or its like, because the call itself selects
+    no GPU. The call binds only if `bind` is given. Under `gpuseat run`, it returns the seat that
+    the rank already has.
+
+    `local_rank` is the rank's number on its node, from 0, and `local_size` is the number of ranks
+    there. By default both come from the launcher, and a process with no launcher is rank 0 of 1.
+
+    Raises Error if no GPU is usable, with a code that names the cause, such as "no-driver". The
+    code is "local-rank-unknown" or "bad-rank" if the rank's number is missing or out of range, and
+    "too-few-gpus", "shared-gpu" or "exclusive-gpu" if the GPUs do not suffice for the options. The
+    code is "bind-failed" if the kernel refuses the CPUs of `cpus`; any other refused binding is
+    only a warning in the seat's `findings`.
     """
     return _core.take_seat({"local_rank": local_rank, "local_size": local_size, **options})
 
 
 @contextlib.contextmanager
 def lease(gpus: int | None = None, **options: Unpack[LeaseOptions]) -> Iterator[Seat]:
-    """Waits its turn for free GPUs, and holds them within a `with`. Ctrl-C ends the wait.
+    """Returns a context manager that waits for `gpus` free GPUs, and holds them for its block.
 
-    Select the seat's `device`, or each GPU's `ordinal`.
+    The `with` statement yields a Seat. The process still sees its other GPUs, so select the seat's
+    `device`, or the `ordinal` of each GPU. By default the call waits for one whole GPU, with no
+    time limit, and Ctrl-C ends the wait. The option `deadline` does not limit the time in the
+    queue, and `machine` is ignored.
+
+    A lease is advisory, so it does not stop a program that takes no lease. Other jobs see a GPU as
+    busy while this process has a context on it, even after the block has ended.
+
+    Raises Error, on entering the block, with the code "wait-over" if `wait` runs out, and
+    "too-few-gpus" if the request can never be met. If no GPU is usable, the code names the cause,
+    such as "no-driver".
     """
     held = _core.lease({"gpus": gpus, **options})
     try:
@@ -181,11 +326,23 @@ def lease(gpus: int | None = None, **options: Unpack[LeaseOptions]) -> Iterator[
 
 
 def _with_patterns(env: Sequence[str], options: Options) -> dict[str, object]:
+    """Returns `options` with the patterns of `env` added, as one comma-separated value."""
     return {"env": env if isinstance(env, str) else ",".join(env), **options}
 
 
 def record(env: Sequence[str] = (), **options: Unpack[Options]) -> dict[str, Any]:
-    """What `gpuseat record` writes, with the seat from take_seat() if one was taken."""
+    """Returns this rank's record, which describes the GPUs, CPUs and variables that it has now.
+
+    The record is the parsed JSON of `gpuseat record`. After take_seat(), it has the GPUs of the
+    latest seat. A node with no GPU is not an error.
+
+    `env` lists shell patterns, such as "NCCL_*", for more environment variables to record. Values
+    that look like secrets are masked. The default records only a fixed list of variables about
+    GPUs, launchers and communication libraries.
+
+    Raises Error with the code "local-rank-unknown" or "bad-rank" if the launcher's variables are
+    incomplete or malformed.
+    """
     document: dict[str, Any] = json.loads(_core.record(_with_patterns(env, options)))
     return document
 
@@ -193,5 +350,25 @@ def record(env: Sequence[str] = (), **options: Unpack[Options]) -> dict[str, Any
 def write_record(
     folder: str | os.PathLike[str], env: Sequence[str] = (), **options: Unpack[Options]
 ) -> str:
-    """Writes record() to a new file in `folder`, for `gpuseat audit`, and gives its path."""
+    """Writes record(env) to a new file in `folder`, for `gpuseat audit`, and returns its path.
+
+    The call creates the folder if it is missing. If `folder` is "-", "/dev/stdout" or
+    "/dev/stderr", the call prints the record as one line on that stream, and returns `folder`.
+
+    Raises Error with the code "record-failed" if the file cannot be written within the deadline.
+    The other codes are those of record().
+    """
     return _core.write_record(folder, _with_patterns(env, options))
+
+
+def _add_options_help(options: type, *calls: object) -> None:
+    """Appends the docstring of `options`, without its first line, to that of each call."""
+    for call in calls:
+        call.__doc__ = (call.__doc__ or "") + (options.__doc__ or "").partition("\n")[2]
+
+
+_add_options_help(LeaseOptions, lease)
+_add_options_help(SeatOptions, take_seat)
+_add_options_help(PlanOptions, plan, take_seat)
+_add_options_help(Options, discover, topo, device_count, require_gpus, check_order)
+_add_options_help(Options, plan, take_seat, lease, record, write_record)

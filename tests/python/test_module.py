@@ -1,8 +1,11 @@
 """The installed Python package. tests/packages runs these in a fresh venv."""
 
 import ast
+import inspect
 import os
 import pickle
+import pydoc
+import re
 import signal
 import sys
 import threading
@@ -151,10 +154,60 @@ def test_the_stub_names_what_the_module_has():
         declared = {
             member.name if isinstance(member, ast.FunctionDef) else member.target.id
             for member in item.body
+            if not isinstance(member, ast.Expr)  # An expression in the stub is a docstring.
         }
         assert declared == {
             name for name in dir(getattr(gpuseat._core, item.name)) if name[0] != "_"
         }
+
+
+PUBLIC = {name: getattr(gpuseat, name) for name in gpuseat.__all__ if name != "__version__"}
+CALLS = [name for name in PUBLIC if inspect.isfunction(PUBLIC[name])]
+EXTENSION_CLASSES = [name for name in PUBLIC if PUBLIC[name] is getattr(gpuseat._core, name, None)]
+
+
+def entry_for(name, text):
+    """Returns the indented entry that begins with `name` in a docstring, or an empty string."""
+    entry = re.search(rf"^( +)`{name}` .*\n(\1 +.*\n)*", text + "\n", re.MULTILINE)
+    return " ".join(entry[0].split()) if entry else ""
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_name_has_its_own_text(name):
+    # A function can have only the appended text of its options, which begins with an empty line.
+    summary = (PUBLIC[name].__doc__ or "").partition("\n")[0]
+    assert summary.endswith(".")
+    assert name in CALLS or name in summary
+
+
+@pytest.mark.parametrize("name", EXTENSION_CLASSES)
+def test_help_prints_the_stubs_text_for_every_property_and_method(name):
+    stub = ast.parse(Path(gpuseat.__file__).with_name("_core.pyi").read_text())
+    declaration = next(each for each in stub.body if getattr(each, "name", "") == name)
+    for member, following in zip(declaration.body, [*declaration.body[1:], None], strict=True):
+        if isinstance(member, ast.FunctionDef):
+            member_name, text = member.name, ast.get_docstring(member)
+        elif isinstance(member, ast.AnnAssign):
+            member_name = member.target.id
+            text = following.value.value if isinstance(following, ast.Expr) else None
+        else:
+            continue
+        assert text, f"{name}.{member_name} has no docstring in _core.pyi"
+        printed = pydoc.plain(pydoc.render_doc(getattr(PUBLIC[name], member_name)))
+        assert " ".join(text.split()) in " ".join(printed.split())
+
+
+def test_every_attribute_of_a_count_and_an_error_has_text():
+    for value in gpuseat.device_count(machine="example:eight-gpu"), gpuseat.Error("a", "b", "c"):
+        assert [name for name in vars(value) if not entry_for(name, type(value).__doc__)] == []
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "explain_error"])
+def test_every_option_of_a_call_has_text_with_its_default(name):
+    call = PUBLIC[name]
+    options = PUBLIC[re.fullmatch(r"Unpack\[(\w+)]", call.__annotations__["options"])[1]]
+    for option in options.__annotations__:
+        assert "default" in entry_for(option, call.__doc__), f"{name}() lacks {option}"
 
 
 def test_a_seat_without_serials_starts_no_library(four, enter):
