@@ -1,4 +1,5 @@
-# Against an installed gpuseat. Each example is built if its compiler and libraries are found:
+# This project builds the examples against an installed gpuseat. It skips an example whose compiler
+# or libraries are missing:
 #   cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/examples
 cmake_minimum_required(VERSION 3.24)
 project(gpuseat_examples C CXX)
@@ -37,7 +38,7 @@ endif()
 find_library(HIP_LIBRARY amdhip64 PATHS /opt/rocm/lib)
 find_path(HIP_INCLUDE hip/hip_runtime_api.h PATHS /opt/rocm/include)
 if(HIP_LIBRARY AND HIP_INCLUDE)
-  # It has no kernel, so any C++ compiler will do.
+  # startup.cu has no GPU kernel, so any C++ compiler can build it for HIP.
   configure_file(startup.cu startup_hip.cpp COPYONLY)
   example(startup_hip ${CMAKE_CURRENT_BINARY_DIR}/startup_hip.cpp ${HIP_LIBRARY})
   target_include_directories(startup_hip SYSTEM PRIVATE ${HIP_INCLUDE})

@@ -1,4 +1,5 @@
-// One MPI rank a GPU: each computes a gradient, and all get the average.
+// This example runs one MPI rank on each GPU. Each rank computes a gradient, and every rank
+// receives the average.
 #include <cmath>
 #include <iostream>
 #include <vector>
@@ -18,7 +19,7 @@ void average(const gpuseat::Seat& seat, int rank, int size) {
   check(cudaSetDevice(seat.device));
   check(cudaMalloc(&on_gpu, n * sizeof(float)));
   compute_gradient<<<1, n>>>(on_gpu, rank);
-  // Through the host, so that the MPI need not know CUDA.
+  // Copy the gradient to the host first, so that the MPI library need not be CUDA-aware.
   check(cudaMemcpy(gradient.data(), on_gpu, n * sizeof(float), cudaMemcpyDeviceToHost));
   MPI_Allreduce(MPI_IN_PLACE, gradient.data(), n, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
   for (int i = 0; i < n; ++i) {
@@ -40,7 +41,8 @@ int main(int argc, char** argv) {
     options.share = false;
     options.bind = gpuseat::Bind::cpu;
     average(gpuseat::take_seat(MPI_COMM_WORLD, options), rank, size);
-  } catch (const gpuseat::Error& error) {  // every rank has this one
+  } catch (const gpuseat::Error& error) {
+    // take_seat() throws the same error on every rank, so only rank 0 prints it.
     if (rank == 0) std::cerr << error.what() << '\n';
     status = 1;
   } catch (const std::exception& error) {

@@ -1,4 +1,4 @@
-// Copies from the first visible GPU to the second, and checks every word.
+// This example copies a buffer from the first visible GPU to the second, and verifies the copy.
 #include <iostream>
 #include <numeric>
 #include <vector>

@@ -1,4 +1,4 @@
-// In place of "rank % count", under any launcher.
+// This example chooses a GPU for each rank under any launcher, in place of "rank % count".
 #include <iostream>
 
 #include <gpuseat/gpuseat.hpp>

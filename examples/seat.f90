@@ -1,4 +1,4 @@
-! In place of mod(rank, count), under any launcher.
+! This example chooses a GPU for each rank under any launcher, in place of mod(rank, count).
 program seat
   use, intrinsic :: iso_fortran_env, only: error_unit
   use gpuseat

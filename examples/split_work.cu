@@ -1,4 +1,4 @@
-// One process adds up 1..n over all the GPUs that it sees.
+// This example sums the numbers from 1 to n in one process, split over all the visible GPUs.
 #include <iostream>
 #include <vector>
 

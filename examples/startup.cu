@@ -1,5 +1,5 @@
-// A start-up for CUDA and for HIP that never falls back to the CPU unnoticed: on a node without a
-// usable GPU it stops with the cause and the fix.
+// This example starts a CUDA or HIP program without silently falling back to the CPU. On a node
+// with no usable GPU, the program prints the cause and the fix, and exits.
 #include <iostream>
 
 #include <gpuseat/gpuseat.hpp>

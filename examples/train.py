@@ -1,4 +1,7 @@
-"""PyTorch under torchrun, one worker a GPU: torchrun --nproc-per-node 4 train.py"""
+"""This example trains a PyTorch model with one worker on each GPU.
+
+Run it with: torchrun --nproc-per-node 4 train.py
+"""
 
 import sys
 
