@@ -21,6 +21,10 @@ add_executable(lease_test programs/lease.cpp)
 gpuseat_target(lease_test)
 target_link_libraries(lease_test PRIVATE gpuseat)
 
+add_executable(binding_test programs/binding.cpp)
+gpuseat_target(binding_test)
+target_link_libraries(binding_test PRIVATE gpuseat Threads::Threads)
+
 # As an application would build it.
 add_executable(seat programs/seat.cpp)
 set_target_properties(seat PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

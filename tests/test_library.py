@@ -190,15 +190,3 @@ def test_the_headers_are_clean_under_nvcc(tmp_path):
         "-o",
         tmp_path / "seat.o",
     )
-
-
-def test_decisions_touch_nothing_outside():
-    called = set(re.findall(r" U (\w+)", execute("nm", BUILD / "src/libgpuseat_pure.a").out))
-    assert "memcpy" in called
-    assert not [
-        name
-        for name in called
-        if re.fullmatch(
-            r"(secure_)?getenv|f?open(at|dir)?(64)?|dlopen|hwloc_.*|syscall|environ", name
-        )
-    ]

@@ -24,7 +24,7 @@ struct LeaseOptions : Options {
   /// The default is no note.
   std::string note;
   /// `bind` states what lease() binds. The default is Bind::none, whatever `GPUSEAT_BIND` and the
-  /// site's file say. The end of the lease restores the CPUs, but not the memory policy.
+  /// site's file say. The end of the lease restores the binding, as Lease::release() describes.
   std::optional<Bind> bind;
   /// `interrupted`, if it is set, is called ten times a second while lease() waits.
   /// If the function returns true, lease() throws the error `interrupted`.
@@ -50,7 +50,9 @@ class Lease {
   /// Returns the leased GPUs and their CPUs.
   /// The process still sees its other GPUs, so select Seat::device, or the ordinal of each GPU.
   [[nodiscard]] const Seat& seat() const { return seat_; }
-  /// Ends the lease, and restores the CPU binding if lease() changed it.
+  /// Ends the lease, and restores the CPUs and the memory policy if lease() changed them.
+  /// Leases may end in any order: the newest that is left stays in effect. Linux keeps a memory
+  /// policy for each thread, so that policy is restored only on the thread that took the lease.
   /// A second call does nothing. Other jobs see a GPU as busy while this process has a context on
   /// it, even after the lease has ended.
   void release() { hold_.reset(); }

@@ -26,11 +26,33 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
-    "DeviceCount", "Discovery", "Error", "Finding", "Gpu", "LeaseOptions", "Link", "Options",
-    "Partition", "Plan", "PlanOptions", "Seat", "SeatOptions", "Wiring", "__version__",
-    "check_order", "device_count", "discover", "explain_error", "lease", "plan", "record",
-    "require_gpus", "take_seat", "topo", "write_record",
-]  # fmt: skip
+    "DeviceCount",
+    "Discovery",
+    "Error",
+    "Finding",
+    "Gpu",
+    "LeaseOptions",
+    "Link",
+    "Options",
+    "Partition",
+    "Plan",
+    "PlanOptions",
+    "Seat",
+    "SeatOptions",
+    "Wiring",
+    "__version__",
+    "check_order",
+    "device_count",
+    "discover",
+    "explain_error",
+    "lease",
+    "plan",
+    "record",
+    "require_gpus",
+    "take_seat",
+    "topo",
+    "write_record",
+]
 
 
 class Options(TypedDict, total=False):
@@ -143,8 +165,8 @@ class LeaseOptions(Options, total=False):
         `note` is text that `gpuseat who` prints beside the lease, cut to 200 bytes. The default is
             no note.
         `bind` states what to bind, with the values of SeatOptions. The end of the lease restores
-            the CPUs, but not the memory policy. The default is "none", whatever GPUSEAT_BIND and
-            the site's file say.
+            the CPUs, and also the memory policy if it ends on the thread that took it. The default
+            is "none", whatever GPUSEAT_BIND and the site's file say.
     """
 
     memory: int | str | None

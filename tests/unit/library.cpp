@@ -7,6 +7,7 @@
 #include <gpuseat/gpuseat.hpp>
 
 #include "api/c_status.hpp"
+#include "launcher/launchers.hpp"
 
 namespace {
 
@@ -101,7 +102,18 @@ TEST_F(Library, SpellsFixesAsTheCallerGivesOptions) {
   }
 }
 
-// A binary holds these layouts. When one changes, change the tag in gpuseat/export.h with it.
+TEST(Launchers, AreThoseThatTheSettingAccepts) {
+  gpuseat::Names names;
+  gpuseat::Names aliases;
+  for (const gpuseat::Launcher& launcher : gpuseat::launchers()) {
+    names.push_back(launcher.name);
+    aliases.insert(aliases.end(), launcher.aliases.begin(), launcher.aliases.end());
+  }
+  names.push_back(gpuseat::no_launcher().name);
+  EXPECT_TRUE(std::ranges::equal(names, gpuseat::launcher_names));
+  EXPECT_TRUE(std::ranges::equal(aliases, gpuseat::launcher_aliases));
+}
+
 TEST(Links, AreGivenInCppAndC) {
   gpuseat::Options options;
   options.machine = "example:crossed";
@@ -116,6 +128,8 @@ TEST(Links, AreGivenInCppAndC) {
   gpuseat_options_free(chosen);
 }
 
+// A compiled program depends on these layouts. When one changes, change the tag in
+// gpuseat/export.h with it.
 TEST(Layouts, AreThoseOfTheirTag) {
   using namespace gpuseat;  // NOLINT(*-build-using-namespace)
   const std::vector<std::size_t> sizes{

@@ -1,0 +1,97 @@
+// This program checks the library's binding across forks and leases, on a node where two GPUs are
+// near different CPUs. Usage: binding_test fork|oldest|newest|seat
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <iostream>
+#include <thread>
+
+#include <gpuseat/gpuseat.hpp>
+
+namespace {
+
+std::string own_cpus() {
+  cpu_set_t mask;
+  sched_getaffinity(0, sizeof mask, &mask);
+  gpuseat::CpuSet cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &mask)) cpus.insert(cpu);
+  }
+  return cpus.to_string();
+}
+
+/// Returns the calling thread's memory policy, as its mode and the mask of its first NUMA nodes.
+std::string own_memory_policy() {
+  int mode = 0;
+  std::array<unsigned long, 16> nodes{};
+  syscall(SYS_get_mempolicy, &mode, nodes.data(), 1025, nullptr, 0);
+  return std::to_string(mode) + ":" + std::to_string(nodes.front());
+}
+
+void print_state() { std::cout << own_cpus() << ' ' << own_memory_policy() << '\n'; }
+
+gpuseat::Seat take_bound_seat(int rank) {
+  gpuseat::SeatOptions options;
+  options.bind = gpuseat::Bind::cpu;
+  options.serials = false;
+  return gpuseat::take_seat(rank, 2, options);
+}
+
+/// Forks while another thread takes seats, and prints how many children could not take a seat.
+void fork_during_calls() {
+  constexpr int children = 300;
+  constexpr unsigned seconds_until_hung = 10;
+  std::atomic<bool> done = false;
+  std::jthread busy([&] {
+    while (!done) take_bound_seat(0);
+  });
+  int failed = 0;
+  for (int child = 0; child < children && failed == 0; ++child) {
+    const pid_t pid = fork();
+    if (pid == 0) {
+      alarm(seconds_until_hung);
+      _exit(take_bound_seat(1).device == 1 ? 0 : 1);
+    }
+    int status = 0;
+    waitpid(pid, &status, 0);
+    if (status != 0) ++failed;
+  }
+  done = true;
+  std::cout << failed << '\n';
+}
+
+/// Prints the CPUs and the memory policy at the start, and after each step.
+void bind_twice(const std::string& order) {
+  gpuseat::LeaseOptions options;
+  options.bind = gpuseat::Bind::cpu_and_memory;
+  print_state();
+  gpuseat::Lease first = gpuseat::lease(options);
+  print_state();
+  if (order == "seat") {
+    take_bound_seat(0);
+    first.release();
+    return print_state();
+  }
+  options.bind = gpuseat::Bind::cpu_and_strict_memory;
+  gpuseat::Lease second = gpuseat::lease(options);
+  print_state();
+  (order == "oldest" ? first : second).release();
+  print_state();
+  (order == "oldest" ? second : first).release();
+  print_state();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {  // NOLINT(*-exception-escape)
+  const std::string test = argc > 1 ? argv[1] : "";
+  if (test == "fork") {
+    fork_during_calls();
+  } else {
+    bind_twice(test);
+  }
+}
