@@ -1,4 +1,4 @@
-# Shortcuts over CMake's presets. Each installs the Debian or Ubuntu packages that it lacks.
+# These targets are shortcuts for CMake's presets. Each installs the Debian or Ubuntu packages that it lacks.
 PREFIX ?= /usr/local
 # A shell leaves the ~ of PREFIX=~/.local as it is.
 ROOT = $(shell realpath -ms "$(patsubst ~/%,$(HOME)/%,$(PREFIX))")
@@ -12,12 +12,12 @@ AS_OWNER = $(shell [ "$$(id -u) $$(stat -c %U .)" = "0 $$SUDO_USER" ] && echo "r
 BUILD_PACKAGES = g++ cmake ninja-build pkg-config libhwloc-dev libexpat1-dev nlohmann-json3-dev libfmt-dev libsimdjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev python3-pytest python3-pytest-xdist python3-jsonschema \
   abigail-tools gfortran parallel hwloc-nox openmpi-bin libopenmpi-dev mpich libmpich-dev libze-dev libdrm-dev libamdhip64-dev hipcc libslurm-dev
-# These bring daemons, and only root can run their tests.
+# Slurm's packages bring daemons, and only root can run their tests.
 TEST_PACKAGES += $(shell [ "$$(id -u)" = 0 ] && echo slurmctld slurmd slurm-client munge iproute2)
 # Ubuntu has Chromium only as a snap. Without these, their tests show as skipped.
 TEST_PACKAGES += $(shell grep -qs '^ID=debian' /etc/os-release && echo chromium clang-19 clang-tools-19 lld-19 llvm-19)
 
-.PHONY: all demo install uninstall deb rpm dist test test-packages test-dist lint check-deep fuzz benchmark
+.PHONY: all demo install uninstall deb rpm dist test test-packages test-dist lint reference coverage check-deep fuzz benchmark
 
 all:
 	@tools/need $(BUILD_PACKAGES)
@@ -37,7 +37,7 @@ install: all
 	@awk -v root="$(ROOT)" '{ print substr($$0, length(root) + 2) }' build/release/install_manifest.txt > "$(MANIFEST)"
 	@if [ -w /etc/ld.so.cache ] && [ -z "$(DESTDIR)" ]; then /sbin/ldconfig; fi
 
-# It removes the files that install listed, and those of gpuseat's own folders that are then empty.
+# uninstall removes the files that install listed, and those of gpuseat's own folders that are then empty.
 uninstall:
 	@[ -f "$(MANIFEST)" ] || { echo "make install has put no gpuseat in $(ROOT). Give the same PREFIX as then." >&2; exit 1; }
 	@cd "$(DESTDIR)$(ROOT)" && xargs -d '\n' $(RM) -- < "$(MANIFEST)" && $(RM) "$(MANIFEST)" && \
@@ -76,9 +76,22 @@ test-dist:
 	$(MAKE) dist ARCH=aarch64
 	$(PYTEST) tests/dist
 
-lint:
+lint: reference
 	@tools/need $(TEST_PACKAGES) clang-format clang-tidy python3-venv python3-dev
 	tools/lint
+
+reference:
+	@tools/need doxygen python3
+	tools/reference
+
+# The counters slow every process down, so a failed test does not keep the report from being made.
+coverage:
+	@tools/need $(TEST_PACKAGES) gcovr
+	cmake --preset coverage --log-level=WARNING && cmake --build --preset coverage
+	find build/coverage -name '*.gcda' -delete
+	build/coverage/bin/unit_tests --gtest_brief=1
+	-GPUSEAT_BUILD=build/coverage $(PYTEST) -n 2 -m "not crowd"
+	tools/coverage
 
 check-deep:
 	@tools/need $(TEST_PACKAGES)

@@ -1,4 +1,4 @@
-# The install, which can be moved as a whole.
+# These rules make an installation that can be moved as a whole.
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuseat)
 
@@ -25,9 +25,9 @@ install(FILES slurm/spank_gpuseat.cpp DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuse
 configure_file(cmake/modulefile.in modulefile @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/modulefile RENAME ${PROJECT_VERSION}
   DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat/modulefiles/gpuseat)
-# With all that the manual links to.
+# The manual is installed with all the files that it links to.
 install(DIRECTORY docs examples include schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/gpuseat)
 
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   add_custom_command(OUTPUT gpuseat.1 gpuseat.bash DEPENDS gpuseat_cli

@@ -1,4 +1,5 @@
-# The settings that all of gpuseat's own targets share. The build tree is laid out as an install is.
+# This function applies the settings that all of gpuseat's own targets share. It lays out the build
+# tree in the same way as an installation.
 function(gpuseat_target target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   target_include_directories(${target} PRIVATE
@@ -11,6 +12,11 @@ function(gpuseat_target target)
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
   target_compile_definitions(${target} PRIVATE GPUSEAT_VERSION="${gpuseat_VERSION}")
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed)
+  if(GPUSEAT_COVERAGE)
+    target_compile_options(${target} PRIVATE --coverage)
+    target_link_options(${target} PRIVATE --coverage LINKER:--wrap=_exit,--wrap=execvp,--wrap=write)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:gpuseat_coverage>)
+  endif()
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     CXX_SCAN_FOR_MODULES OFF
@@ -21,8 +27,8 @@ function(gpuseat_target target)
     LIBRARY_OUTPUT_DIRECTORY ${gpuseat_BINARY_DIR}/lib)
 endfunction()
 
-# A library of every source file in some folders. Folders joined by '+' are compiled as one file,
-# which spares reading the same headers again.
+# This function makes a library of every source file in some folders. Folders that are joined by '+'
+# are compiled as one file, so that the compiler reads their headers only once.
 function(gpuseat_layer target type)
   add_library(${target} ${type})
   gpuseat_target(${target})
@@ -32,6 +38,7 @@ function(gpuseat_layer target type)
     list(TRANSFORM patterns APPEND /*.cpp)
     file(GLOB sources CONFIGURE_DEPENDS ${patterns})
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    # A rules/ folder belongs to the pure library, even where a pattern such as vendor/* matches it.
     if(NOT target STREQUAL gpuseat_pure)
       list(FILTER sources EXCLUDE REGEX "/rules/[^/]*$")
     endif()

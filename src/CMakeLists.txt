@@ -1,22 +1,23 @@
 # The pure code computes from values alone. tests/test_layers.py lists the symbols that it may link.
 gpuseat_layer(gpuseat_pure STATIC base+model+settings vendor/rules+vendor/*/rules launcher placement
   discovery/rules+doctor/rules+lease/rules+observe/rules audit/rules record/rules+*/reports)
-# The audit's page, as a string literal.
+# The audit's HTML page is compiled in as a string literal.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS audit/reports/page.html)
 file(READ audit/reports/page.html page)
 file(CONFIGURE OUTPUT generated/page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 target_include_directories(gpuseat_pure PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# fmt is header-only in this one file, which therefore cannot share a unity build with others.
 set_source_files_properties(base/formatting.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(gpuseat_pure PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 
-# Reading the node, and acting on it.
+# The system code reads the node and changes the process.
 gpuseat_layer(gpuseat_system STATIC os+vendor vendor/*
   discovery+seat+record lease+observe+doctor)
 find_package(Threads REQUIRED)
 target_link_libraries(gpuseat_system PUBLIC gpuseat_pure Threads::Threads ${CMAKE_DL_LIBS})
 
-# What only the program needs. Its helper loads hwloc and expat by name: of this link, --as-needed leaves
-# only the run path.
+# Only the gpuseat program links this code. It loads hwloc and expat with dlopen, so --as-needed drops
+# both libraries from the link and leaves only their run path.
 gpuseat_layer(gpuseat_helper STATIC discovery/hwloc measure audit)
 target_link_libraries(gpuseat_helper PUBLIC gpuseat_system PkgConfig::HWLOC EXPAT::EXPAT)
 
@@ -24,7 +25,7 @@ file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_source_files_properties(os/own_library.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUSEAT_LIB_FROM_BIN="${lib_from_bin}" SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Without this module, an audit is slower and no different.
+# The record reader module is optional. Without it, an audit gives the same result more slowly.
 set(reader record-reader-${PROJECT_VERSION})
 if(simdjson_FOUND)
   gpuseat_layer(gpuseat_reader MODULE record/simdjson)
@@ -42,11 +43,11 @@ set_source_files_properties(api/caller.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUSEAT_BIN_FROM_LIB="${bin_from_lib}" SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(GPUSEAT_TESTS)
-  # abidiff reads the C API's types from this.
+  # abidiff reads the C API's types from this file's debug information.
   set_source_files_properties(api/c.cpp PROPERTIES COMPILE_OPTIONS -g SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
-# Always shared: it finds its helper program from its own path.
+# The library is always shared, because it finds the gpuseat program from its own path.
 add_library(gpuseat SHARED)
 add_library(gpuseat::gpuseat ALIAS gpuseat)
 gpuseat_target(gpuseat)

@@ -10,10 +10,27 @@ from support.tree import regular_cpus
 # A shell's background job ignores Ctrl-C, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+ALLOWED_SKIPS = SOURCE / "tests/allowed-skips.txt"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """Turns a skipped test into a failure in CI, unless its reason is listed."""
+    report = (yield).get_result()
+    if not report.skipped or os.environ.get("CI") != "true":
+        return
+    reason = report.longrepr[2].removeprefix("Skipped: ")
+    if reason not in ALLOWED_SKIPS.read_text().splitlines():
+        report.outcome = "failed"
+        report.longrepr = (
+            f"The test was skipped: {reason}. Make CI install what the test needs, or add that "
+            f"reason to {ALLOWED_SKIPS.relative_to(SOURCE)}."
+        )
+
 
 @pytest.fixture
 def node(tmp_path):
-    """Two sockets of eight cores, and no GPU yet."""
+    """Returns a node with two sockets of eight cores, and no GPU yet."""
     return Node(tmp_path / "node", regular_cpus())
 
 
@@ -24,7 +41,7 @@ def eight(node):
 
 @pytest.fixture
 def here(tmp_path):
-    """A node with this machine's CPUs, so that ranks can be bound, and no GPU yet."""
+    """Returns a node with this machine's CPUs, so that ranks can be bound, and no GPU yet."""
     return Node(tmp_path / "here", [[[[cpu] for cpu in sorted(os.sched_getaffinity(0))]]])
 
 
@@ -35,7 +52,7 @@ def cores():
 
 @pytest.fixture
 def crossed(tmp_path, cores):
-    """Two real cores, each a NUMA node. GPU 0 is near the second, and GPU 1 near the first."""
+    """Returns a node of two real cores in two NUMA nodes, with GPU 0 near the second core."""
     node = Node(tmp_path / "crossed", [[[[cpu]]] for cpu in cores])
     node.add_nvidia(1)
     node.add_nvidia(0)
@@ -54,7 +71,7 @@ def mpi(request):
 
 @pytest.fixture(scope="session")
 def mpi_probe(tmp_path_factory):
-    """Gives tests/programs/probe.c, built with an MPI."""
+    """Returns a function that builds tests/programs/probe.c with an MPI and returns its path."""
     folder = tmp_path_factory.mktemp("probes")
 
     def build(mpi):
