@@ -1,4 +1,4 @@
-// Reads of a binary file that may be cut short or damaged.
+// These functions read from the contents of a binary file that may be truncated or damaged.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,13 @@
 
 namespace gpuseat {
 
-/// As much of that range as there is.
+/// Returns up to `size` bytes starting at `offset`, or fewer if `bytes` ends first.
 inline std::string_view bytes_at(std::string_view bytes, std::uint64_t offset,
                                  std::uint64_t size = std::string_view::npos) {
   return offset > bytes.size() ? std::string_view() : bytes.substr(offset, size);
 }
 
-/// In this machine's byte order. All zero past the end.
+/// Reads a Value at `offset`, in native byte order. Returns zero if it extends past the end.
 template <typename Value>
 Value value_at(std::string_view bytes, std::uint64_t offset) {
   Value value{};

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include <gpuseat/finding.hpp>
-
 #include "base/cpu_text.hpp"
 #include "base/findings.hpp"
 #include "base/limits.hpp"
@@ -17,9 +15,9 @@ constexpr int word_bits = 64;
 
 CpuSet CpuSet::parse(std::string_view list) {
   if (auto cpus = parse_cpu_list(list)) return *cpus;
-  throw usage_error(fmt::format("{} is not a CPU list.", excerpt(list)),
-                    fmt::format("Write numbers below {} and rising ranges, with commas: 0-7,64-71.",
-                                limits::cpus));
+  throw usage_error(
+      fmt::format("{} is not a CPU list.", excerpt(list)),
+      fmt::format("Write numbers below {} and ascending ranges, as in 0-7,64-71.", limits::cpus));
 }
 
 void CpuSet::insert(int cpu) {

@@ -18,7 +18,7 @@ std::optional<CpuSet> parse_cpu_list(std::string_view list) {
     if (!low || !high || *low > *high || *high >= limits::cpus) return std::nullopt;
     ranges.emplace_back(*low, *high);
   }
-  // In order, so that a list of many overlapping ranges still takes one pass.
+  // Sort the ranges, so that each CPU is inserted only once however many ranges overlap.
   std::ranges::sort(ranges);
   CpuSet cpus;
 

@@ -1,4 +1,4 @@
-// The ways in which the kernel and launchers spell sets of CPUs.
+// These functions parse and format sets of CPUs in the notations of the kernel and of launchers.
 #pragma once
 
 #include <optional>
@@ -10,16 +10,19 @@
 
 namespace gpuseat {
 
-/// "0-7,64-71"; blank text is the empty set.
+/// Parses a list such as "0-7,64-71". Returns an empty set for blank text, and nullopt on error.
 std::optional<CpuSet> parse_cpu_list(std::string_view list);
-/// "0x00ff", of any length.
+/// Parses a hexadecimal mask of any width, such as "0x00ff". Returns nullopt on error.
 std::optional<CpuSet> parse_cpu_mask(std::string_view hex);
-/// As users write them: "0-7,0xff00". Not a mask in words of 32 bits, which reads like such a list.
+/// Parses a list whose items may be ranges or hexadecimal masks, such as "0-7,0xff00". Returns
+/// nullopt on error. One mask written as 32-bit words ("0x000000ff,0x00000000") is an error too,
+/// because it would be misread as a list of separate masks.
 std::optional<CpuSet> parse_cpu_list_or_masks(std::string_view text);
-/// As Slurm and taskset read it.
+/// Formats `cpus` as a hexadecimal mask such as "0xff", which Slurm and taskset accept.
 std::string mask_text(const CpuSet& cpus);
+/// Returns the CPUs that are in `cpus` and not in `unwanted`.
 CpuSet without(const CpuSet& cpus, const CpuSet& unwanted);
-/// Rising numbers as "0-2,5".
+/// Formats ascending numbers as a list of ranges, such as "0-2,5".
 std::string ranges_text(const std::vector<int>& numbers);
 
 }  // namespace gpuseat

@@ -12,6 +12,7 @@ const char* name_of(Enum value) {
   return spellings(value).at(static_cast<std::size_t>(value));
 }
 
+/// Returns the enumerator that is spelled `name`, or nullopt if there is none.
 template <typename Enum>
 std::optional<Enum> named(std::string_view name) {
   const auto names = spellings(Enum{});
@@ -21,7 +22,8 @@ std::optional<Enum> named(std::string_view name) {
   return std::nullopt;
 }
 
-/// `name` is the flag, variable or argument to blame.
+/// Returns the enumerator that is spelled `text`, or throws a usage error that lists the choices.
+/// `name` is the flag, variable or argument that the error message refers to.
 template <typename Enum>
 Enum parse_choice(std::string_view name, std::string_view text) {
   if (const auto value = named<Enum>(trim(text))) return *value;

@@ -7,10 +7,11 @@
 
 namespace gpuseat {
 
-/// Changes to variables. A name with no value is one to unset.
+/// Exports lists changes to environment variables. A name with no value is to be unset.
 using Exports = std::map<std::string, std::optional<std::string>>;
 
-/// A process's variables as a value, so that decisions never call getenv.
+/// An Environment is a copy of a process's environment variables. Code that makes decisions takes
+/// one as input, so that it never calls getenv.
 class Environment {
  public:
   using Variables = std::map<std::string, std::string, std::less<>>;
@@ -24,13 +25,13 @@ class Environment {
     return found->second;
   }
   [[nodiscard]] bool has(std::string_view name) const { return variables_.contains(name); }
-  /// Empty if unset.
+  /// Returns the variable's value, or an empty string if the variable is unset.
   [[nodiscard]] std::string_view get(std::string_view name) const {
     return find(name).value_or("");
   }
   [[nodiscard]] const Variables& variables() const { return variables_; }
 
-  /// With no value, unsets.
+  /// Sets the variable `name` to `value`, or unsets it if `value` is nullopt.
   void set(const std::string& name, const std::optional<std::string>& value) {
     if (value) {
       variables_[name] = *value;
@@ -38,7 +39,7 @@ class Environment {
       variables_.erase(name);
     }
   }
-  /// Takes "NAME=value". As with getenv, the first entry of a name counts.
+  /// Adds an entry of the form "NAME=value". If a name repeats, the first wins, as with getenv.
   void add_entry(std::string_view entry) {
     const auto equals = entry.find('=');
     if (equals == std::string_view::npos) return;

@@ -6,7 +6,8 @@
 
 namespace gpuseat {
 
-/// `fields(Of<Type>(), field)` calls `field(key, member)` for each field of the type.
+/// Of<Type> is a tag that selects an overload of fields(). Each serialisable type has one:
+/// `fields(Of<Type>(), field)` calls `field(json_key, member_pointer)` for each of its members.
 template <typename Type>
 using Of = std::type_identity<Type>;
 
@@ -23,10 +24,10 @@ concept List = requires(Value value) {
   value.emplace_back();
 };
 
-/// One line of ASCII JSON, with the fields of model/fields.hpp.
+/// Serialises `value` as one line of ASCII JSON, with the keys that its fields() overload lists.
 template <typename Value>
 std::string to_text(const Value& value);
-/// Nothing if the text is damaged.
+/// Parses JSON that to_text() wrote. Returns nullopt if the text is not valid for a Value.
 template <typename Value>
 std::optional<Value> from_text(std::string_view text);
 

@@ -1,4 +1,5 @@
-// These helpers work on findings of any code. model/catalogue.hpp lists the codes.
+// These utilities work on findings, which are the notes, warnings and errors that gpuseat reports.
+// model/catalogue.hpp lists the findings' codes.
 #pragma once
 
 #include <array>
@@ -17,7 +18,7 @@ inline Error usage_error(std::string message, std::string fix) {
   return {"bad-usage", std::move(message), std::move(fix)};
 }
 
-/// For a failure that the caller goes on after.
+/// Converts an error into a warning, for a caller that continues after the failure.
 inline Finding as_warning(const Error& error) {
   Finding finding = error.finding();
   finding.severity = Severity::warning;

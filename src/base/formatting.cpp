@@ -1,5 +1,6 @@
-// The one function of fmt that gpuseat calls, compiled in once. Every rank would otherwise load
-// libfmt and libstdc++, and using fmt header-only throughout doubles the time to build.
+// This file compiles fmt::vformat, the only non-inline function of fmt that gpuseat calls. Linking
+// libfmt instead would make every rank load libfmt and libstdc++, and using fmt header-only in
+// every file would double the build time.
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
-// Values as JSON and back, by their lists of fields. This header is heavy: include it only to build
-// or to read a document.
+// These templates convert values to and from JSON, using each type's fields() overload. This header
+// is slow to compile, so include it only where JSON is built or parsed.
 #pragma once
 
 #include <functional>
@@ -13,12 +13,13 @@
 
 namespace gpuseat {
 
-/// For writing. It keeps the order of keys.
+/// Json is the type for writing JSON. It keeps keys in the order of their insertion.
 using Json = nlohmann::ordered_json;
-/// For reading, where ordered keys would make a large object take quadratic time.
+/// ParsedJson is the type for reading JSON. It does not keep the order of keys, because that would
+/// make parsing a large object take quadratic time.
 using ParsedJson = nlohmann::json;
 
-/// Unknown is null, never 0 or "". So are inf and NaN.
+/// Converts `value` to JSON. An unset optional, an empty string, infinity and NaN become null.
 template <typename Value>
 Json json_of(const Value& value) {
   if constexpr (std::is_same_v<Value, std::string>) {
@@ -32,7 +33,7 @@ Json json_of(const Value& value) {
   } else if constexpr (Optional<Value>) {
     return value ? json_of(*value) : Json();
   } else if constexpr (Dictionary<Value>) {
-    // A variable that is set and empty differs from one that is unset.
+    // Keep empty strings here: an environment variable that is empty differs from an unset one.
     Json object = Json::object();
     for (const auto& [name, entry] : value) {
       const std::optional<std::string> text = entry;
@@ -52,8 +53,9 @@ Json json_of(const Value& value) {
   }
 }
 
-/// Leaves `value` as it is for null, and a field as it is if its key is absent. `key` is for
-/// messages. Throws Error or the JSON library's exception if the JSON does not fit.
+/// Reads `json` into `value`. A null leaves `value` unchanged, and an absent key leaves its member
+/// unchanged. `key` names the value in error messages. Throws Error or the JSON library's exception
+/// if the JSON does not match the type, or if a list has more than `longest_list` entries.
 template <typename Value>
 void read_json(const ParsedJson& json, const char* key, std::size_t longest_list, Value& value) {
   if (json.is_null()) return;
@@ -63,7 +65,7 @@ void read_json(const ParsedJson& json, const char* key, std::size_t longest_list
     json.get_to(value);
   } else if constexpr (std::is_integral_v<Value>) {
     if (!json.is_number_unsigned() || !std::in_range<Value>(json.get<std::uint64_t>()))
-      throw usage_error(fmt::format("Its \"{}\" is not a whole number in range.", key), "");
+      throw usage_error(fmt::format("\"{}\" is not a whole number in range.", key), "");
     json.get_to(value);
   } else if constexpr (std::is_enum_v<Value>) {
     value = parse_choice<Value>(key, json.get<std::string>());
@@ -76,7 +78,7 @@ void read_json(const ParsedJson& json, const char* key, std::size_t longest_list
       read_json(entry, key, longest_list, value[name]);
   } else if constexpr (List<Value>) {
     if (json.size() > longest_list)
-      throw usage_error(fmt::format("Its \"{}\" has more than {} entries.", key, longest_list), "");
+      throw usage_error(fmt::format("\"{}\" has more than {} entries.", key, longest_list), "");
     for (const ParsedJson& item : json.get_ref<const ParsedJson::array_t&>())
       read_json(item, key, longest_list, value.emplace_back());
   } else {
@@ -87,8 +89,8 @@ void read_json(const ParsedJson& json, const char* key, std::size_t longest_list
   }
 }
 
-/// In ASCII, so that it can't steer a terminal, and since hwloc drops other bytes from a snapshot.
-/// Bytes that are not UTF-8 become U+FFFD.
+/// Serialises `json` as pure ASCII, so that the text can't contain terminal control sequences, and
+/// because hwloc drops other bytes from the XML that it saves. Invalid UTF-8 becomes U+FFFD.
 inline std::string json_text(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
 }

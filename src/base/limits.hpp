@@ -1,4 +1,4 @@
-// Bounds on input, far above real use. docs/reference.md states them.
+// These limits on input are far above any real use. docs/reference.md documents them.
 #pragma once
 
 #include <cstddef>
@@ -8,11 +8,13 @@ namespace gpuseat::limits {
 inline constexpr int cpus = 32'768;
 inline constexpr int gpus = 1'024;
 inline constexpr int local_ranks = 65'536;
+/// `nesting` limits the depth of XML and JSON input, of PCI bridges and of a process's ancestry.
 inline constexpr int nesting = 128;
 inline constexpr std::size_t machine_file_bytes = std::size_t{32} << 20U;
 inline constexpr std::size_t note_bytes = 200;
 inline constexpr int leases_on_a_gpu = 64;
 inline constexpr std::size_t site_file_bytes = std::size_t{1} << 20U;
+/// `record_list` limits the length of any list in the JSON file that a rank writes for an audit.
 inline constexpr std::size_t record_list = 8'192;
 inline constexpr std::size_t record_values = 500'000;
 inline constexpr std::size_t record_bytes = std::size_t{16} << 20U;

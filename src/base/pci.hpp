@@ -10,13 +10,14 @@ struct PciNumbers {
   unsigned domain, bus, device, function;
 };
 
-/// As sysfs spells it: "0000:c1:00.0".
+/// Formats a PCI address as sysfs does, such as "0000:c1:00.0".
 std::string pci_address(unsigned domain, unsigned bus, unsigned device, unsigned function);
-/// Reads any tool's spelling, such as NVML's "00000000:C1:00.0".
+/// Parses a PCI address in any tool's format, such as NVML's "00000000:C1:00.0".
 std::optional<PciNumbers> parse_pci_address(std::string_view text);
-/// Any tool's spelling as sysfs spells it; else empty.
+/// Converts a PCI address to the format of sysfs. Returns an empty string if `text` is invalid.
 std::string normal_pci_address(std::string_view text);
-/// Numeric order. Domains of more than four digits exist (Intel VMD, Azure).
+/// Returns whether PCI address `left` is numerically below `right`. A plain string comparison would
+/// be wrong, because some domains have more than four digits (Intel VMD, Azure).
 bool pci_before(std::string_view left, std::string_view right);
 
 struct PciIds {

@@ -8,6 +8,7 @@
 namespace gpuseat {
 namespace {
 
+/// `gap` is the number of spaces between two columns.
 constexpr std::size_t gap = 2;
 
 }  // namespace
@@ -28,8 +29,9 @@ void Table::add(std::vector<std::string> cells, Tone tone) {
   rows_.push_back({std::move(cells), tone});
 }
 
-std::string Table::band(const std::vector<std::size_t>& shown,
-                        const std::vector<std::size_t>& widths, const Terminal& terminal) const {
+std::string Table::format_columns(const std::vector<std::size_t>& shown,
+                                  const std::vector<std::size_t>& widths,
+                                  const Terminal& terminal) const {
   const auto line = [&](const std::vector<std::string>& cells, Tone tone) {
     std::string text;
     for (const std::size_t at : shown) {
@@ -57,7 +59,7 @@ std::string Table::text(const Terminal& terminal) const {
     if (widths[at] == 0 && at >= keys_) continue;
     widths[at] = std::max({widths[at], columns_of(columns_[at].title), std::size_t{1}});
     if (shown.size() > keys_ && used + widths[at] > terminal.width) {
-      text += band(shown, widths, terminal) + "\n";
+      text += format_columns(shown, widths, terminal) + "\n";
       shown.resize(keys_);
       used = key_width;
     }
@@ -65,7 +67,7 @@ std::string Table::text(const Terminal& terminal) const {
     used += widths[at] + gap;
     if (at < keys_) key_width = used;
   }
-  return text + band(shown, widths, terminal);
+  return text + format_columns(shown, widths, terminal);
 }
 
 }  // namespace gpuseat

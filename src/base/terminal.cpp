@@ -8,8 +8,9 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; }
 
-/// The length of the character beyond ASCII that starts `text`, or 0 if it is unfit to print.
-std::size_t wide_character(std::string_view text) {
+/// Returns the length in bytes of the multi-byte UTF-8 character at the start of `text`. Returns 0
+/// if that character is ASCII, invalid or unsafe to print.
+std::size_t multibyte_length(std::string_view text) {
   const auto length =
       static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text.front())));
   const auto bytes = text.substr(0, length);
@@ -19,12 +20,13 @@ std::size_t wide_character(std::string_view text) {
   const auto within = [&](std::string_view first, std::string_view last) {
     return bytes >= first && bytes <= last;
   };
-  // Overlong forms, C1 controls, surrogates, and the marks that reorder a line.
-  const bool unfit = bytes < "\xc2\xa0" || within("\xe0", "\xe0\x9f\xbf") ||
-                     within("\xed\xa0", "\xed\xbf\xbf") || within("\xf0", "\xf0\x8f\xbf\xbf") ||
-                     bytes >= "\xf4\x90" || within("\xe2\x80\xa8", "\xe2\x80\xaf") ||
-                     within("\xe2\x81\xa5", "\xe2\x81\xaa");
-  return unfit ? 0 : length;
+  // Reject overlong encodings, C1 controls, surrogates, code points above U+10FFFF, and the Unicode
+  // marks that break a line or change its direction.
+  const bool unsafe = bytes < "\xc2\xa0" || within("\xe0", "\xe0\x9f\xbf") ||
+                      within("\xed\xa0", "\xed\xbf\xbf") || within("\xf0", "\xf0\x8f\xbf\xbf") ||
+                      bytes >= "\xf4\x90" || within("\xe2\x80\xa8", "\xe2\x80\xaf") ||
+                      within("\xe2\x81\xa5", "\xe2\x81\xaa");
+  return unsafe ? 0 : length;
 }
 
 std::string label_of(const Finding& finding, const Terminal& terminal) {
@@ -62,7 +64,7 @@ std::string Terminal::paragraph(std::string_view text, std::string_view indent) 
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = wide_character(text);
+    const std::size_t length = multibyte_length(text);
     result += length > 0 ? std::string(text.substr(0, length)) : escaped(text.substr(0, 1));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
@@ -80,7 +82,7 @@ std::string findings_text(const Findings& findings, const Terminal& terminal) {
     text += fmt::format("\n{}: {}\n", label_of(finding, terminal), printable(finding.code));
     text += terminal.paragraph(finding.message, "  ");
     for (const auto line : split(finding.evidence, '\n')) text += "    " + printable(line) + "\n";
-    // Never wrapped, so that it can be pasted.
+    // A fix is never wrapped, so that the user can paste it into a shell.
     for (const auto line : split(finding.fix, '\n')) {
       text += fmt::format("  {} {}\n", terminal.paint("fix:", Tone::good), printable(line));
     }

@@ -1,7 +1,5 @@
 #include "base/text.hpp"
 
-#include <algorithm>
-
 namespace gpuseat {
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -30,8 +28,8 @@ std::string lower(std::string_view text) {
   return result;
 }
 
-std::string with_unix_line_ends(std::string_view saved) {
-  std::string text(saved);
+std::string with_unix_line_ends(std::string_view original) {
+  std::string text(original);
   if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
   std::erase(text, '\r');
   return text;

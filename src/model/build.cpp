@@ -5,11 +5,13 @@
 namespace gpuseat {
 namespace {
 
-/// In the last digit, which no release uses.
+/// A version is encoded as 1000 * major + 10 * minor, so its last digit is normally 0. A last digit
+/// of `any_minor` means that the minor version is unknown.
 constexpr int any_minor = 1;
 
-/// Machine code before PTX, and sm_90 before sm_100.
-void put_in_order(Targets& targets) {
+/// Sorts the targets and removes duplicates. Machine code (sm_*) comes before PTX (compute_*), and
+/// sm_90 before sm_100.
+void sort_unique(Targets& targets) {
   std::ranges::sort(targets, {}, [](const std::string& name) {
     const auto digits = std::min(name.find_first_of("0123456789"), name.size());
     const bool long_number = digits + 2 < name.size() && name[digits] == '1';
@@ -21,17 +23,17 @@ void put_in_order(Targets& targets) {
 }  // namespace
 
 void DeviceCode::add(Targets targets) {
-  constexpr std::size_t most_units = 256;
-  put_in_order(targets);
+  constexpr std::size_t max_units = 256;
+  sort_unique(targets);
   if (targets.empty() || std::ranges::count(units, targets) > 0) return;
-  if (units.size() < most_units) return units.push_back(std::move(targets));
+  if (units.size() < max_units) return units.push_back(std::move(targets));
   incomplete = true;
 }
 
 Targets DeviceCode::all_targets() const {
   Targets all;
   for (const Targets& unit : units) all.insert(all.end(), unit.begin(), unit.end());
-  put_in_order(all);
+  sort_unique(all);
   return all;
 }
 

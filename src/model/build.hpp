@@ -1,4 +1,4 @@
-// How a program, a library or a Python framework was built, as far as GPUs go.
+// These types describe the GPU support that a program, library or Python framework was built with.
 #pragma once
 
 #include <functional>
@@ -13,63 +13,80 @@ constexpr auto spellings(BuildKind /*tag*/) {
   return std::array{"executable", "library", "torch", "jax", "tensorflow", "cupy", "onnxruntime"};
 }
 
-/// Such as "sm_90a", "compute_80" for PTX, or "gfx90a:xnack-".
+/// Targets lists the GPU architectures that code was compiled for, such as "sm_90a", "compute_80"
+/// (PTX) or "gfx90a:xnack-".
 using Targets = std::vector<std::string>;
 
-/// The GPU code in one file.
+/// DeviceCode describes the GPU code that is embedded in one executable or library.
 struct DeviceCode {
-  /// A kernel starts only if the source file that holds it was compiled for the GPU. Each list of
-  /// targets stands once, however many source files have it.
+  /// `units` holds each distinct list of targets that some source file was compiled for. The lists
+  /// are kept apart because a kernel runs only if its own source file was compiled for the GPU.
   std::vector<Targets> units{};
-  std::optional<int> toolkit{};  ///< 1000 * major + 10 * minor
-  bool incomplete = false;       ///< a part could not be read
+  /// `toolkit` is the version of the GPU toolkit that built the code, as 1000 * major + 10 * minor.
+  std::optional<int> toolkit{};
+  bool incomplete = false;  ///< `incomplete` is true if some of the GPU code could not be read.
 
+  /// Adds one source file's targets to `units`, unless `units` already holds the same list.
   void add(Targets targets);
   [[nodiscard]] Targets all_targets() const;
 };
 
+/// Packing is the compression format of embedded GPU code.
 enum class Packing { zstd, lz4, zlib };
-/// Gives exactly `size` bytes, or none.
+/// An Unpack function decompresses `packed`. It returns exactly `size` bytes, or "" on failure.
 using Unpack = std::function<std::string(Packing, std::string_view packed, std::size_t size)>;
 
+/// A Build describes the GPU support of one executable, library or Python framework.
 struct Build {
   BuildKind kind = BuildKind::executable;
   std::string path{};
-  std::string version{};           ///< a framework's
-  std::optional<Vendor> vendor{};  ///< none for CPUs alone
+  std::string version{};  ///< `version` is set only for a Python framework.
+  /// `vendor` is the GPU vendor that the build supports. It is unset for a CPU-only build.
+  std::optional<Vendor> vendor{};
   std::optional<int> runtime_version{};
   DeviceCode code{};
-  std::string runtime_library{};  ///< the file that it will load; empty if it has its own
+  /// `runtime_library` is the path of the GPU runtime library that the program will load. It is
+  /// empty if the program includes its own runtime.
+  std::string runtime_library{};
   std::string driver_library{};
   std::vector<std::string> missing_libraries{};
-  /// Installed packages that overwrite each other, or are of different releases.
+  /// `clashing_packages` lists the installed Python packages that overwrite each other's files, or
+  /// whose versions don't match.
   std::vector<std::string> clashing_packages{};
-  // Known only of a framework that was imported.
+  /// `gpus_seen` is the number of GPUs that a framework reported. It is set only if the framework
+  /// was imported.
   std::optional<int> gpus_seen{};
+  /// `failure` is the error that a framework reported when it was imported, if any.
   std::string failure{};
-  std::string
-      shadowing_library{};  ///< found before a wheel's own of that name, which the failure names
+  /// `shadowing_library` is the path of a library that the loader found ahead of the Python wheel's
+  /// own copy, and that the import error names.
+  std::string shadowing_library{};
 
   [[nodiscard]] bool is_framework() const { return kind > BuildKind::library; }
-  /// "torch 2.5.1+cu124", or the file's name.
+  /// Returns a framework's name and version, such as "torch 2.5.1+cu124", or else the file's name.
   [[nodiscard]] std::string title() const;
 };
 
-/// What doctor was asked about, or the active environment.
+/// A Program is what `gpuseat doctor` inspects: the program that the user named, or else the active
+/// Python environment.
 struct Program {
   std::string name{};
-  std::string interpreter{};  ///< the word that starts it, if it is Python
-  bool named = false;         ///< by the user
+  /// `interpreter` is the command that starts Python. It is empty for other programs.
+  std::string interpreter{};
+  bool named = false;  ///< `named` is true if the user named the program.
   std::vector<Build> builds{};
-  Findings findings{};  ///< of reading it
+  /// `findings` holds the problems that arose while the program was inspected.
+  Findings findings{};
 };
 
-/// Whether a GPU can run some code.
+/// Fit states whether a GPU can run some code: not at all, after JIT compilation, or natively.
 enum class Fit { none, compiled_by_driver, native };
 
-/// "12.4" of 12040.
+/// Formats a version that is encoded as 1000 * major + 10 * minor, such as "12.4" for 12040.
 std::string release_text(int version);
-/// 12040 of "12.4.1"; nothing if it starts with no number. "12" comes back as "12.x".
+/// Parses a version as 1000 * major + 10 * minor, such as 12040 for "12.4.1". Returns nullopt if
+/// `text` does not start with a version. A bare "12" gets a special value, which release_text()
+/// formats as "12.x".
 std::optional<int> parse_release(std::string_view text);
 
 void fields(Of<DeviceCode> /*tag*/, auto field) {

@@ -1,4 +1,5 @@
-// The catalogue lists the code of every finding. docs/findings.md is generated from it.
+// The catalogue lists the code of every note, warning and error that gpuseat can report.
+// docs/findings.md is generated from it.
 #pragma once
 
 #include <algorithm>

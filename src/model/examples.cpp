@@ -1,7 +1,6 @@
 #include "model/examples.hpp"
 
 #include "base/pci.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 namespace {
@@ -24,7 +23,7 @@ Device& add_gpu(Machine& machine, Vendor vendor, const char* name, unsigned bus,
   return gpu;
 }
 
-/// `pattern` takes the GPU's bus.
+/// Gives every GPU a UUID, by formatting its PCI bus number with the format string `pattern`.
 void add_uuids(Machine& machine, std::string_view pattern) {
   for (Device& gpu : machine.gpus)
     gpu.uuid =
@@ -57,7 +56,8 @@ void crossed(Machine& machine) {
                               machine.numa_nodes[cache / 2].cpus});
     }
   }
-  // As on a node of four MI250X: each pair of dies, and its number of links.
+  // Each string has three digits: two dies, and the number of links between them. The links are
+  // those of a node with four MI250X cards.
   for (const std::string_view pair :
        {"014", "234", "454", "674", "062", "242", "021", "131", "151", "371", "461", "571"}) {
     const int count = pair[2] - '0';

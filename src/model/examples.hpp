@@ -1,8 +1,7 @@
-// Made-up machines, for trying gpuseat where there is no GPU.
+// The example machines are fictional nodes, with which a user can try gpuseat without a GPU.
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "model/machine.hpp"
@@ -12,14 +11,15 @@ namespace gpuseat {
 struct Example {
   std::string_view name;
   std::string_view summary;
-  /// In hwloc's synthetic notation, down to the cores. Each core has two threads.
+  /// `shape` is the CPU topology in hwloc's synthetic notation, down to the cores. It omits the
+  /// hardware threads, of which each core has two.
   const char* shape;
   int cores;
   void (*add_devices)(Machine&);
 };
 
 std::span<const Example> examples();
-/// Throws if there is none of that name.
+/// Returns the example machine called `name`, or throws Error if there is none.
 const Example& example_named(std::string_view name);
 
 }  // namespace gpuseat

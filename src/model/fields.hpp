@@ -1,11 +1,11 @@
-// Each value's fields, listed once for JSON documents, records, snapshots, the helper's protocol
-// and Python. The keys are released formats: add, and never change one.
+// These overloads list each type's members with their JSON keys. The JSON output, the files that
+// gpuseat saves, the messages between its processes and the Python module all use them. The keys
+// are part of released formats, so add new keys but never change one.
 #pragma once
 
 #include <gpuseat/seat.hpp>
 
 #include "base/fields.hpp"
-#include "model/names.hpp"
 #include "model/view.hpp"
 
 namespace gpuseat {

@@ -1,4 +1,5 @@
-// A card's health, as its driver tells it. What the driver does not tell is left out.
+// HealthReadings holds what a driver reports about a card's health. A value that the driver does
+// not report keeps its default.
 #pragma once
 
 #include <cstdint>
@@ -11,20 +12,25 @@
 namespace gpuseat {
 
 struct HealthReadings {
-  std::optional<std::uint64_t> memory_errors;  ///< uncorrectable, since the driver was loaded
-  bool repair_pending = false;                 ///< bad memory is swapped out at the next reset
+  /// `memory_errors` counts the uncorrectable memory errors since the driver was loaded.
+  std::optional<std::uint64_t> memory_errors;
+  /// `repair_pending` is true if faulty GPU memory will be remapped at the next reset.
+  bool repair_pending = false;
   bool repair_failed = false;
-  std::string recovery;  ///< what the driver asks for: "reset" or "reboot"
-  /// Why the card holds its clocks down, besides being idle or at its power limit.
+  /// `recovery` is the action that the driver requests after a fault: "reset", "reboot" or empty.
+  std::string recovery;
+  /// `slowdowns` lists the reasons why the card is throttling its clocks, such as "heat". Being
+  /// idle or at the power limit does not count.
   std::vector<std::string> slowdowns;
   std::optional<int> watts_limit;
   std::optional<int> default_watts_limit;
+  /// `link_replays` counts the packets that the PCIe link had to retransmit.
   std::optional<std::uint64_t> link_replays;
   std::optional<int> clock_mhz;
   std::optional<int> top_clock_mhz;
   std::string firmware;
 
-  /// Whether a job's results on this card could not be trusted.
+  /// Returns whether the card has a fault that makes a job's results untrustworthy.
   [[nodiscard]] bool is_faulty() const {
     return memory_errors > 0U || repair_pending || repair_failed || !recovery.empty();
   }

@@ -32,7 +32,8 @@ std::optional<Value> from_text(std::string_view text) {
   }
 }
 
-// Instantiated here, so that their users need not compile the JSON library.
+// to_text() and from_text() are instantiated here, so that their callers need not compile the JSON
+// library.
 template std::string to_text(const Build&);
 template std::optional<Build> from_text(std::string_view);
 template std::string to_text(const HealthReadings&);

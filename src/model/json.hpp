@@ -7,7 +7,7 @@
 
 namespace gpuseat {
 
-/// `body` between "schema" and "findings", as text.
+/// Returns the text of a JSON object that has a "schema" key, the keys of `body`, and "findings".
 std::string document(const Json& body, const Findings& findings);
 
 }  // namespace gpuseat

@@ -1,22 +1,29 @@
-// Who has a GPU or waits for one, with a lease or without.
+// These types describe the jobs that use GPUs or wait for them. A lease is a job's reservation of
+// GPUs on a machine that has no scheduler.
 #pragma once
 
 #include "model/fields.hpp"
 
 namespace gpuseat {
 
-/// What a job tells anyone who asks, while it waits and while it holds.
+/// LeaseInfo describes a job that holds or waits for a GPU reservation. Any process may query it.
 struct LeaseInfo {
   std::optional<int> pid{};
-  std::string user{};  ///< by the kernel's word, and not by the job's
+  /// `user` is the job's owner as the kernel reports it, so that a job can't forge the name.
+  std::string user{};
   std::string program{};
   std::string note{};
-  std::optional<std::int64_t> since{};  ///< milliseconds since 1970
-  std::optional<std::int64_t> until{};  ///< when its time limit ends it
+  /// `since` is when the job began to wait for or hold its GPUs, in milliseconds since 1970.
+  std::optional<std::int64_t> since{};
+  /// `until` is when the job's time limit expires, in milliseconds since 1970.
+  std::optional<std::int64_t> until{};
   int gpu_count = 1;
-  std::optional<std::uint64_t> memory_bytes{};  ///< on each GPU; none for the whole of it
-  std::vector<std::string> among{};             ///< the GPUs that would do, or those that it holds
-  bool choosing = false;                        ///< it has only just come, and may not have to wait
+  /// `memory_bytes` is the memory to reserve on each GPU. It is unset if the job takes whole GPUs.
+  std::optional<std::uint64_t> memory_bytes{};
+  /// `among` identifies the GPUs that a waiting job would accept, or that a running job holds.
+  std::vector<std::string> among{};
+  /// `choosing` is true while a new job first looks for free GPUs, before it knows if it must wait.
+  bool choosing = false;
 };
 
 void fields(Of<LeaseInfo> /*tag*/, auto field) {
@@ -32,17 +39,21 @@ void fields(Of<LeaseInfo> /*tag*/, auto field) {
   field("choosing", &LeaseInfo::choosing);
 }
 
-/// What a job asks of the process that keeps its lease.
+/// A job sends a LeaseRequest to the background process that acquires and holds GPUs for it.
 struct LeaseRequest {
-  std::string registry;  ///< which leases it competes with
-  std::string place;     ///< sorts as the queue does
+  /// `registry` names the set of reservations that this request competes with for GPUs.
+  std::string registry;
+  /// `place` is the request's key in the waiting queue. A key that sorts earlier is served first.
+  std::string place;
   LeaseInfo info{};
   Machine machine{};
-  std::vector<Device> gpus{};  ///< those that it may take
+  std::vector<Device> gpus{};  ///< `gpus` lists the GPUs that the job is allowed to reserve.
+  /// `asks_driver` is true if the driver is to be queried for the processes that use each GPU.
   bool asks_driver = false;
   std::int64_t deadline_ms = 0;
   std::optional<std::int64_t> time_limit_ms{};
-  std::string within{};  ///< the name of the lease that it divides
+  /// `within` names the enclosing reservation, if the job reserves a part of that one's GPUs.
+  std::string within{};
 };
 
 void fields(Of<LeaseRequest> /*tag*/, auto field) {
@@ -57,25 +68,29 @@ void fields(Of<LeaseRequest> /*tag*/, auto field) {
   field("within", &LeaseRequest::within);
 }
 
-/// A lease with all its processes, or one process that has none.
+/// A GpuUser is either a job that has reserved a GPU, with all its processes, or a single process
+/// that uses the GPU without a reservation.
 struct GpuUser {
   LeaseInfo info;
   bool leased = false;
   std::optional<std::uint64_t> used_bytes{};
 };
 
+/// GpuUse lists who is using one GPU, and how much of its memory is free.
 struct GpuUse {
   Device gpu;
   std::vector<GpuUser> users{};
   std::optional<std::uint64_t> free_bytes{};
-  /// In use by no process that can be seen, as by another container's.
+  /// `unexplained_bytes` is the GPU memory in use that belongs to no visible process. It may belong
+  /// to a process in another container.
   std::uint64_t unexplained_bytes = 0;
 };
 
-/// The names under which a GPU is leased: its tiles', so that a card and a tile of it collide.
+/// Returns the ids to lock in order to reserve `gpu`: those of its tiles or slices if it has any,
+/// or else its own. Reserving a whole card thus conflicts with reserving one of its tiles.
 std::vector<std::string> lease_units(const Device& gpu);
 
-/// "alice (python, 79 GiB)".
+/// Describes who uses a GPU, such as "alice (python, pid 4242, 79.0 GiB)".
 std::string user_text(const GpuUser& user);
 
 }  // namespace gpuseat

@@ -10,7 +10,7 @@ std::optional<Number> sum_of(std::optional<Number> left, std::optional<Number> r
   return left && right ? std::optional(*left + *right) : std::nullopt;
 }
 
-void join_links(Link& whole, const Link& part) {
+void merge_link(Link& whole, const Link& part) {
   whole.count = sum_of(whole.count, part.count);
   whole.gb_per_s = sum_of(whole.gb_per_s, part.gb_per_s);
 }
@@ -18,25 +18,25 @@ void join_links(Link& whole, const Link& part) {
 }  // namespace
 
 LinkTable::LinkTable(const Machine& machine, const std::vector<Device>& gpus) {
-  std::map<std::string_view, std::size_t> places;
-  for (std::size_t at = 0; at < gpus.size(); ++at) places.emplace(gpus[at].id, at);
-  const auto place_of = [&](std::string_view end) {
-    const auto found = places.find(end);
-    return found != places.end() ? found : places.find(end.substr(0, end.find("/tile")));
+  std::map<std::string_view, std::size_t> positions;
+  for (std::size_t at = 0; at < gpus.size(); ++at) positions.emplace(gpus[at].id, at);
+  const auto position_of = [&](std::string_view end) {
+    const auto found = positions.find(end);
+    return found != positions.end() ? found : positions.find(end.substr(0, end.find("/tile")));
   };
   const auto add = [&](std::size_t one, std::size_t other, Link link) {
     const auto [low, high] = std::minmax(one, other);
     link.from = gpus[low].id;
     link.to = gpus[high].id;
-    const auto [entry, fresh] = links_.try_emplace({low, high}, link);
-    if (!fresh) join_links(entry->second, link);
+    const auto [entry, inserted] = links_.try_emplace({low, high}, link);
+    if (!inserted) merge_link(entry->second, link);
   };
   std::map<std::size_t, Link> to_switches;
   for (const Link& link : machine.links) {
-    const auto from = place_of(link.from);
-    const auto to = place_of(link.to);
-    if (from == places.end() || from == to) continue;
-    if (to != places.end()) add(from->second, to->second, link);
+    const auto from = position_of(link.from);
+    const auto to = position_of(link.to);
+    if (from == positions.end() || from == to) continue;
+    if (to != positions.end()) add(from->second, to->second, link);
     if (link.to.empty()) to_switches.emplace(from->second, link);
   }
   for (const auto& [one, first] : to_switches) {
@@ -55,7 +55,7 @@ void add_link(std::vector<Link>& links, const Link& link) {
   const auto same = std::ranges::find_if(
       links, [&](const Link& each) { return each.from == link.from && each.to == link.to; });
   if (same == links.end()) return links.push_back(link);
-  join_links(*same, link);
+  merge_link(*same, link);
 }
 
 int common_bridges(std::string_view left, std::string_view right) {
@@ -66,7 +66,7 @@ int common_bridges(std::string_view left, std::string_view right) {
 
 std::string pci_path(const Machine& machine, const Device& gpu, std::string_view bridges,
                      const CpuSet& near_cpus) {
-  // A VM may hang the devices of several NUMA nodes on one bridge.
+  // Compare NUMA nodes first, because a VM may put devices of several NUMA nodes under one bridge.
   if (numa_nodes_of(machine, gpu.near_cpus) != numa_nodes_of(machine, near_cpus)) return "SYS";
   const int common = common_bridges(gpu.bridges, bridges);
   if (common < 2) return common == 1 ? "PHB" : "NODE";

@@ -1,4 +1,4 @@
-// How two devices of a node reach each other.
+// These functions describe the connection between two devices of a node: a direct link, or PCIe.
 #pragma once
 
 #include <map>
@@ -7,13 +7,15 @@
 
 namespace gpuseat {
 
-/// The direct links among some of a machine's GPUs. Tiles count for their card, and all switches as
-/// one fabric.
+/// A LinkTable holds the direct links (NVLink, xGMI or Xe Link) between pairs of the given GPUs. A
+/// tile's links count as its card's, and all the GPUs that link to a switch are linked to each
+/// other.
 class LinkTable {
  public:
   LinkTable(const Machine& machine, const std::vector<Device>& gpus);
 
-  /// By positions in `gpus`. Null if there is none.
+  /// Returns the direct link between two GPUs, or null if they have none. The arguments are
+  /// positions in the list of GPUs that the constructor received.
   [[nodiscard]] const Link* between(std::size_t one, std::size_t other) const;
   [[nodiscard]] const auto& all() const { return links_; }
 
@@ -21,24 +23,30 @@ class LinkTable {
   std::map<std::pair<std::size_t, std::size_t>, Link> links_;
 };
 
-/// Adds the link to one with the same ends, or else to the list.
+/// Appends `link` to `links`. If an entry already has the same two ends, adds the link's count and
+/// bandwidth to that entry instead.
 void add_link(std::vector<Link>& links, const Link& link);
 
-/// How many bridges two PCI devices have in common, the host bridge included.
+/// Returns how many PCI bridges two devices have in common, including the host bridge. Each
+/// argument lists a device's bridges from the host bridge down, separated by '/'.
 int common_bridges(std::string_view left, std::string_view right);
 
-/// nvidia-smi's word for the way over PCIe between two GPUs or NICs: PIX, PXB, PHB, NODE or SYS.
+/// Classifies the PCIe path between `gpu` and another GPU or NIC, which has the given bridges and
+/// local CPUs. Returns the label that nvidia-smi uses: PIX, PXB, PHB, NODE or SYS.
 std::string pci_path(const Machine& machine, const Device& gpu, std::string_view bridges,
                      const CpuSet& near_cpus);
 
-/// "NV6" for six NVLinks, and "XG50" or "XE20" for 50 GB/s of xGMI or 20 of Xe Link.
+/// Returns a link's label: "NV6" for six NVLinks, "XG50" for 50 GB/s of xGMI, or "XE20" for 20 GB/s
+/// of Xe Link.
 std::string link_word(const Link& link);
 
-/// For each pair of the GPUs, the word of its link or else of its way over PCIe.
+/// Returns a matrix like that of `nvidia-smi topo -m`. Each cell labels the direct link between two
+/// GPUs, or their PCIe path if they have no direct link.
 std::vector<std::vector<std::string>> path_matrix(const Machine& machine,
                                                   const std::vector<Device>& gpus);
 
-/// "x16", or "x4 of x16"; empty if unknown.
+/// Formats a GPU's PCIe link width as "x16", or as "x4 of x16" if it is below the maximum. Returns
+/// an empty string if the width is unknown.
 std::string width_text(const Gpu& gpu);
 
 }  // namespace gpuseat

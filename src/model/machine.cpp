@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/pci.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 

@@ -1,4 +1,5 @@
-// A node's hardware, as read from the kernel or from a machine file. No mask has been applied.
+// These types describe a node's hardware, as read from the kernel or from a saved XML file. They
+// ignore variables that hide GPUs, such as CUDA_VISIBLE_DEVICES.
 #pragma once
 
 #include <array>
@@ -7,7 +8,6 @@
 #include <vector>
 
 #include <gpuseat/cpu_set.hpp>
-#include <gpuseat/finding.hpp>
 #include <gpuseat/gpu.hpp>
 #include <gpuseat/wiring.hpp>
 
@@ -18,11 +18,17 @@
 
 namespace gpuseat {
 
+/// Access states whether the process may use a device file. `denied` means that the file's
+/// permissions refuse it, and `cgroup` means that a device cgroup does.
 enum class Access { ok, missing, denied, cgroup };
+/// Health states whether a GPU works. An `excluded` GPU is one that the driver is set to skip, a
+/// `lost` one has fallen off the bus, and an `unstarted` one could not be initialised by its
+/// driver.
 enum class Health { ok, no_driver, excluded, unreadable, unresponsive, lost, unstarted };
 enum class ComputeMode { unknown, shared, exclusive, prohibited };
+/// Hierarchy states how Level Zero presents a card's tiles, as in ZE_FLAT_DEVICE_HIERARCHY.
 enum class Hierarchy { composite, flat, combined };
-/// How the vendor's management library (NVML, Sysman) responded.
+/// Management is the result of querying the vendor's management library (NVML or Sysman).
 enum class Management { unasked, ok, absent, mismatch, failed, hung };
 enum class NicKind { ethernet, rdma, slingshot };
 
@@ -41,42 +47,55 @@ constexpr auto spellings(NicKind /*tag*/) { return std::array{"ethernet", "rdma"
 struct DeviceFile {
   std::string path;
   Access access = Access::ok;
-  // Known only where access is denied.
+  /// `group` is the Unix group that owns the file. It is set only if access is denied.
   std::string group{};
+  /// `mode` holds the file's permission bits. It is set only if access is denied.
   int mode = 0;
 };
 
-/// A MIG slice or a tile.
+/// A Part is a piece of a card that works as a GPU: an NVIDIA MIG slice or an Intel tile.
 struct Part {
   int index = 0;
-  std::string key{};  ///< names it within the card, whatever a cgroup hides
+  /// `key` identifies the part within its card, and stays the same if a cgroup hides other parts.
+  std::string key{};
   std::string uuid{};
   std::string name{};
   std::optional<std::uint64_t> memory_bytes{};
-  int gpu_instance = 0;  ///< MIG only
+  int gpu_instance = 0;  ///< `gpu_instance` is the GPU instance id of a MIG slice.
 };
 
-/// A Gpu with what the rules need and applications don't.
+/// A Device extends the public Gpu with the details that only gpuseat's own code needs.
 struct Device : Gpu {
   DeviceFile file;
   Health health = Health::ok;
   ComputeMode compute_mode = ComputeMode::unknown;
-  int driver_order = 0;           ///< rises in the order of the indices that gpuseat writes
-  std::optional<int> speed_rank;  ///< place under CUDA's FASTEST_FIRST, where it was asked
+  /// Sorting a vendor's GPUs by `driver_order` gives the order in which gpuseat numbers them in
+  /// variables such as CUDA_VISIBLE_DEVICES.
+  int driver_order = 0;
+  /// `speed_rank` is the GPU's position in CUDA's FASTEST_FIRST order, if CUDA was queried.
+  std::optional<int> speed_rank;
+  /// `minor` is the minor number of the GPU's device file.
   std::optional<int> minor;
-  unsigned model_id = 0;  ///< the PCI device id
+  unsigned model_id = 0;  ///< `model_id` is the PCI device id.
   bool integrated = false;
   bool mig = false;
   std::vector<Part> parts;
-  std::string bridges;  ///< from the host bridge down, joined by '/'
+  /// `bridges` lists the PCI bridges above the GPU, from the host bridge down, separated by '/'.
+  std::string bridges;
   std::optional<double> link_gigatransfers;
-  bool chip_to_chip = false;    ///< it reaches the host over NVLink-C2C, and not over PCIe
-  std::optional<int> links_up;  ///< how many of its direct links work, where its driver tells
-  std::string other_driver;     ///< what holds it, where the vendor's driver does not
-  std::string architecture;     ///< "sm_90" or "gfx90a"
-  bool behind_iommu = false;    ///< one that translates its addresses
+  /// `chip_to_chip` is true if the GPU is connected to the host by NVLink-C2C instead of PCIe.
+  bool chip_to_chip = false;
+  /// `links_up` counts the GPU's working direct links, such as NVLinks, if the driver reports them.
+  std::optional<int> links_up;
+  /// `other_driver` names the kernel driver that is bound to the GPU in place of the vendor's.
+  std::string other_driver;
+  std::string architecture;  ///< `architecture` is a name such as "sm_90" or "gfx90a".
+  /// `behind_iommu` is true if an IOMMU translates the GPU's DMA addresses.
+  bool behind_iommu = false;
   std::optional<HealthReadings> readings;
-  std::string mask_name;  ///< what names it in a mask; a View fills this in
+  /// `mask_name` is the index or UUID that selects this GPU in a variable such as
+  /// CUDA_VISIBLE_DEVICES. It is set only in the devices of a View.
+  std::string mask_name;
 };
 
 struct Nic {
@@ -93,40 +112,52 @@ struct NumaNode {
   CpuSet cpus;
 };
 
-/// One vendor's kernel driver.
+/// Driver describes one vendor's kernel driver, and what its management library reported.
 struct Driver {
   bool loaded = false;
   std::string version;
   std::vector<DeviceFile> control_files;
-  bool mps = false;       ///< an MPS daemon seems to serve this process
-  bool nvswitch = false;  ///< the GPUs need Fabric Manager
-  /// The kernel's files leave GPUs out (WSL, some containers), so the vendor's library must list
-  /// them.
+  bool mps = false;  ///< `mps` is true if an MPS daemon seems to serve this process.
+  /// `nvswitch` is true if the GPUs are connected by NVSwitch, and so need Fabric Manager.
+  bool nvswitch = false;
+  /// `unlisted` is true if the kernel's files omit some GPUs, as under WSL and in some containers.
+  /// The vendor's library must then list them.
   bool unlisted = false;
-  Hierarchy hierarchy = Hierarchy::composite;  ///< Level Zero's default here
+  /// `hierarchy` is how Level Zero presents tiles on this node if ZE_FLAT_DEVICE_HIERARCHY is
+  /// unset.
+  Hierarchy hierarchy = Hierarchy::composite;
   Management management = Management::unasked;
-  /// Only the management library can name the GPUs or their slices here, and it has not.
+  /// `undescribed` is true if only the management library (such as NVML) can identify the GPUs or
+  /// their MIG slices on this node, and it has not done so yet.
   bool undescribed = false;
   bool links_asked = false;
   bool links_known = false;
-  bool links_late = false;         ///< they were asked for, and not all told in time
-  std::string management_library;  ///< its file, with links followed
-  bool system_on_chip = false;     ///< a Jetson, whose GPU the management library can't name
+  /// `links_late` is true if the query for the links between GPUs did not finish in time.
+  bool links_late = false;
+  /// `management_library` is the path of a library such as NVML, with symbolic links resolved.
+  std::string management_library;
+  /// `system_on_chip` is true on a Jetson, whose GPU the management library can't identify.
+  bool system_on_chip = false;
   DriverEvidence evidence;
 };
 
 struct Machine {
   std::string host;
-  std::string file;  ///< empty for this node, read live
+  /// `file` is the XML file that the machine was loaded from. It is empty if the machine was read
+  /// from the running system.
+  std::string file;
   CpuSet cpus;
   std::vector<CpuSet> cores;
-  CpuSet slow_cpus;  ///< those of the efficiency cores, where there are two kinds
+  /// `slow_cpus` holds the CPUs of the efficiency cores, if the processor has two kinds of core.
+  CpuSet slow_cpus;
   std::vector<CpuSet> l3_caches;
   std::vector<CpuSet> packages;
-  std::vector<NumaNode> numa_nodes;  ///< those with CPUs, so never a GPU's own memory
+  /// `numa_nodes` lists only the NUMA nodes that have CPUs, so it omits those of GPU memory.
+  std::vector<NumaNode> numa_nodes;
   std::vector<Device> gpus;
   std::vector<Nic> nics;
-  /// Each pair once. One that leads to a switch has no `to`. An end may be a tile.
+  /// `links` holds one entry for each pair of directly linked GPUs or tiles. A link to a switch has
+  /// an empty `to`.
   std::vector<Link> links;
   PerVendor<Driver> drivers;
   SystemInfo system_info;
@@ -136,34 +167,38 @@ struct Machine {
   [[nodiscard]] const Driver& driver(Vendor vendor) const { return drivers.at(index_of(vendor)); }
 };
 
-/// Whether a core of this capacity is of a slower kind. Cores of one kind differ by a few percent.
+/// Returns whether a core is an efficiency core: its capacity is below 80% of the largest core's.
+/// The margin is needed because cores of the same kind differ by a few percent.
 inline bool is_slow_core(int capacity, int largest) { return capacity * 10 < largest * 8; }
 
-/// One vendor's devices, in driver order.
+/// Returns the machine's GPUs of one vendor, sorted by Device::driver_order.
 std::vector<Device> devices_of(const Machine& machine, Vendor vendor);
-/// A slice or tile as a GPU of its own, with its card's serial and place.
+/// Returns a MIG slice or tile as a Device of its own, with its card's serial number and location.
 Device part_of(const Device& card, const Part& part);
-/// The id of a GPU that has a PCI address to itself.
+/// Returns the id of a GPU that shares its PCI address with no other, such as "amd:0000:c1:00.0".
 std::string device_id(Vendor vendor, const std::string& pci);
+/// Returns `count` tiles that have only an index and a key, or no tiles if `count` is below 2.
 std::vector<Part> plain_tiles(int count);
-/// How many cores have a thread among the CPUs.
+/// Returns how many cores have at least one hardware thread in `cpus`.
 int count_cores(const Machine& machine, const CpuSet& cpus);
-/// The CPUs of all the cores or packages that have one of `cpus`.
+/// Returns the union of those `parts`, such as cores or sockets, that contain a CPU of `cpus`.
 CpuSet expand_to_whole(const std::vector<CpuSet>& parts, const CpuSet& cpus);
-/// Whether all these NUMA nodes have CPUs, unlike HBM and a GPU's memory.
+/// Returns whether every NUMA node in `nodes` has CPUs. Nodes of HBM or of GPU memory have none.
 bool is_cpu_memory(const Machine& machine, const CpuSet& nodes);
+/// Returns the ids of the NUMA nodes that contain a CPU of `cpus`, in ascending order.
 std::vector<int> numa_nodes_of(const Machine& machine, const CpuSet& cpus);
-/// Numbers one vendor's reachable GPUs as its smi tool does: from 0, in PCI order.
+/// Sets the `index` of one vendor's accessible GPUs as nvidia-smi would: from 0, in PCI order.
 void number_as_smi(std::vector<Device>& gpus);
-/// "GPU 0000:c1:00.0", with the partition if there is one.
+/// Names a GPU for a message, such as "GPU 0000:c1:00.0" or "GPU 0000:c1:00.0 tile 1".
 std::string describe(const Gpu& gpu);
 
-/// "GPU 0000:c1:00.0 (serial 123)".
+/// Names a GPU with its serial number, such as "GPU 0000:c1:00.0 (serial 123)".
 std::string card_name(const Gpu& gpu);
-/// The smi index, as "1.0" for a slice or a tile of card 1; "-" if there is none.
+/// Formats a GPU's index in the vendor's tool (such as nvidia-smi): "1" for card 1, "1.0" for that
+/// card's first slice or tile, or "-" if the GPU has no index.
 std::string smi_label(const Gpu& gpu);
 
-/// The PCI address, with the partition if there is one.
+/// Formats a GPU's PCI address and its partition, if any, such as "0000:c1:00.0 mig2".
 std::string place_text(const Gpu& gpu);
 
 }  // namespace gpuseat

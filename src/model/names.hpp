@@ -1,11 +1,8 @@
-// The one spelling of each enumerator, for flags, variables and JSON alike.
+// These lists define each enumerator's name, which flags, environment variables and JSON all use.
 #pragma once
 
 #include <array>
-#include <optional>
-#include <string_view>
 
-#include <gpuseat/finding.hpp>
 #include <gpuseat/gpu.hpp>
 #include <gpuseat/options.hpp>
 
@@ -40,7 +37,7 @@ inline constexpr std::array launcher_aliases{"mpich", "intelmpi", "srun"};
 
 inline constexpr std::array vendors{Vendor::nvidia, Vendor::amd, Vendor::intel};
 
-/// One value for each vendor, in the order of `vendors`.
+/// A PerVendor holds one value for each GPU vendor. Index it with index_of(vendor).
 template <typename Value>
 using PerVendor = std::array<Value, vendors.size()>;
 constexpr std::size_t index_of(Vendor vendor) { return static_cast<std::size_t>(vendor); }

@@ -19,17 +19,18 @@ int nearness(const Machine& machine, const Device& gpu, const Nic& nic) {
 
 NicChooser::NicChooser(const Machine& machine) : machine_(machine) {
   if (machine.nics.empty()) return;
-  const auto merit = [](const Nic& nic) {
-    // Slingshot nodes also have a management port that can do RDMA.
+  const auto preference = [](const Nic& nic) {
+    // Rank Slingshot above other RDMA NICs, because a Slingshot node's management port has RDMA
+    // too.
     return std::tuple(nic.kind != NicKind::ethernet, nic.up, nic.kind == NicKind::slingshot);
   };
-  const auto best = merit(std::ranges::max(machine.nics, {}, merit));
+  const auto best = preference(std::ranges::max(machine.nics, {}, preference));
   for (const Nic& nic : machine.nics) {
-    if (merit(nic) == best) nics_.push_back(&nic);
+    if (preference(nic) == best) nics_.push_back(&nic);
   }
   std::ranges::sort(nics_, {},
                     [](const Nic* nic) { return std::pair(nic->name.size(), nic->name); });
-  users_.resize(nics_.size());
+  use_counts_.resize(nics_.size());
 }
 
 const Nic* NicChooser::choose(const Device& gpu) {
@@ -44,8 +45,9 @@ const Nic* NicChooser::choose(const Device& gpu) {
       best = std::max(best, score);
     }
   }
-  const std::size_t chosen = std::ranges::min(nearest_, {}, [this](auto i) { return users_[i]; });
-  ++users_[chosen];
+  const std::size_t chosen =
+      std::ranges::min(nearest_, {}, [this](auto i) { return use_counts_[i]; });
+  ++use_counts_[chosen];
   return nics_[chosen];
 }
 

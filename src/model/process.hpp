@@ -11,33 +11,40 @@
 
 namespace gpuseat {
 
+/// An Ancestor describes one process, usually an ancestor of this one, as /proc/PID/stat shows it.
 struct Ancestor {
   int pid = 0;
   std::string name;
   std::string start_time{};
   bool forked_without_exec = false;
   int parent = 0;
-  bool stopped = false;  ///< by Ctrl-Z or SIGSTOP
-  bool ended = false;    ///< and not yet reaped
+  bool stopped = false;  ///< `stopped` is true if Ctrl-Z or SIGSTOP has stopped the process.
+  bool ended = false;    ///< `ended` is true if the process has exited but is not yet reaped.
 };
 
-/// The launcher's process on this node.
+/// Daemon describes the launcher's process that starts the ranks on this node.
 struct Daemon {
   Ancestor process;
-  CpuSet cpus{};  ///< its affinity, within this process's cpuset
+  /// `cpus` is the launcher process's CPU affinity, limited to the calling process's cpuset.
+  CpuSet cpus{};
   std::vector<std::string> arguments{};
-  std::optional<Environment> environment{};  ///< unreadable across users and user namespaces
-  bool same_container = true;                ///< one cgroup and mount namespace with this process
+  /// `environment` is unset if it can't be read, as when the launcher's process belongs to another
+  /// user or user namespace.
+  std::optional<Environment> environment{};
+  /// `same_container` is true if the launcher's process shares this one's cgroup and mount
+  /// namespace.
+  bool same_container = true;
 };
 
 struct MemoryPolicy {
-  std::string mode;  ///< such as "default", "prefer" or "bind"; empty if the kernel does not say
+  /// `mode` names the NUMA policy, such as "default", "prefer" or "bind". It is empty if unknown.
+  std::string mode;
   CpuSet nodes{};
   /// `kernel_mode` is the MPOL_* constant with its flags, as set_mempolicy takes it.
   int kernel_mode = 0;
 
   [[nodiscard]] bool confines() const { return mode == "bind" || mode == "prefer"; }
-  /// "prefer:0-1".
+  /// Returns the policy's mode and its NUMA nodes, such as "prefer:0-1".
   [[nodiscard]] std::string text() const {
     return nodes.empty() ? mode : mode + ":" + nodes.to_string();
   }
@@ -46,20 +53,26 @@ struct MemoryPolicy {
 struct Process {
   int pid = 0;
   CpuSet cpus;
-  std::vector<Ancestor> ancestors{};  ///< nearest first
+  /// `ancestors` lists the process's parent first, then its grandparent, and so on.
+  std::vector<Ancestor> ancestors{};
   std::optional<Daemon> daemon{};
-  /// The command that started the job, where it runs on this node.
+  /// `launch_line` is the command line that started the job, if that command runs on this node.
   std::vector<std::string> launch_line{};
-  std::string programs_file{};  ///< the text of the file that it names with --multi-prog
+  /// `programs_file` holds the contents of the file that srun was given with --multi-prog.
+  std::string programs_file{};
   MemoryPolicy memory{};
-  std::optional<CpuSet> cpuset{};  ///< read only for --rebind
+  /// `cpuset` holds all the CPUs that the process's cgroup allows. It is read only for --rebind.
+  std::optional<CpuSet> cpuset{};
 };
 
-/// What a rank that can talk, as over MPI, tells the others on its node.
+/// An Offer lists one rank's GPUs and CPUs. Ranks that can communicate, as through MPI, send their
+/// offers to the other ranks of their node.
 struct Offer {
-  std::vector<Device> gpus;  ///< those that it could take; not empty
-  CpuSet cpus;               ///< those that it has now
-  CpuSet pool;               ///< empty if it keeps them
+  std::vector<Device> gpus;  ///< `gpus` lists the GPUs that the rank could use. It is never empty.
+  CpuSet cpus;               ///< `cpus` is the rank's current CPU affinity.
+  /// `pool` holds the CPUs to divide among the ranks. It is empty if the rank keeps its current
+  /// CPUs.
+  CpuSet pool;
 };
 void fields(Of<Offer> /*tag*/, auto field) {
   field("gpus", &Offer::gpus);

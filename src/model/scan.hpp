@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "base/environment.hpp"
 #include "base/pci.hpp"
 #include "model/build.hpp"
@@ -11,34 +9,45 @@
 
 namespace gpuseat {
 
-/// How the caller gives settings, and so how a fix must spell one.
+/// Language is the interface through which gpuseat was called. It determines how a message writes a
+/// setting: as a flag, or as an option in C++, Python or C.
 enum class Language {
   command,
   cpp,
   python,
   c,
-  c_without_options,  ///< and Fortran; these calls take a few arguments, and else only variables
+  /// The Fortran calls and some C calls take no options, only a few arguments. Their other settings
+  /// come from environment variables.
+  c_without_options,
 };
 
-/// A machine as one process sees it.
+/// A Scan describes a node as one process sees it: the hardware, the process's environment
+/// variables, and the GPUs that each vendor's runtime shows to the process.
 struct Scan {
   Machine machine;
   Environment environment;
   PerVendor<View> views;
-  Vendor vendor = vendors.front();  ///< the one that counts and seats speak of
+  /// `vendor` is the vendor whose GPUs are counted and assigned to ranks.
+  Vendor vendor = vendors.front();
+  /// `vendor_given` is true if a setting chose the vendor, and false if gpuseat chose it.
   bool vendor_given = false;
-  Language language = Language::command;  ///< for fixes that name a setting
-  Findings file_faults{};                 ///< of the site's file and of NCCL_TOPO_FILE
+  /// `language` determines how messages write a setting: as a flag, or as a library option.
+  Language language = Language::command;
+  /// `file_faults` holds the problems found in the site's configuration file and in NCCL_TOPO_FILE.
+  Findings file_faults{};
 
-  std::vector<GpuUse> uses{};  ///< read only for doctor
+  /// `uses` lists who is using each GPU. Only `gpuseat doctor` fills it in.
+  std::vector<GpuUse> uses{};
 
-  std::optional<Program> program{};  ///< likewise
+  /// `program` is the user's program as `gpuseat doctor` inspected it. Other commands leave it
+  /// unset.
+  std::optional<Program> program{};
 
   View& view(Vendor of) { return views.at(index_of(of)); }
   [[nodiscard]] const View& view(Vendor of) const { return views.at(index_of(of)); }
   [[nodiscard]] const View& view() const { return view(vendor); }
 
-  /// The chosen vendor's GPUs that this process may hand out, in order.
+  /// Returns the chosen vendor's GPUs that this process may assign to ranks, in assignment order.
   [[nodiscard]] std::vector<Device> granted_gpus() const {
     std::vector<Device> grant;
     for (const std::size_t row : view().grant) grant.push_back(view().gpus[row]);

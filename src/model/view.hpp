@@ -1,4 +1,4 @@
-// What one runtime shows a process, and how that came about.
+// These types describe which GPUs a runtime (CUDA, HIP or Level Zero) shows to a process, and why.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace gpuseat {
 
-/// Bytes of a mask that select no GPU.
+/// A MaskFlaw marks the part of a variable such as CUDA_VISIBLE_DEVICES that selects no GPU.
 struct MaskFlaw {
   enum class Kind {
     malformed,
@@ -21,6 +21,8 @@ struct MaskFlaw {
     trailing_text,
     tile_syntax,
   };
+  /// Effect states how the runtime reacts to an invalid entry: it skips the entry, ignores the rest
+  /// of the list, or rejects the whole list.
   enum class Effect { skipped, ends_list, fatal };
 
   Kind kind = Kind::malformed;
@@ -29,11 +31,12 @@ struct MaskFlaw {
   std::size_t length = 0;
 };
 
-/// How a runtime read one variable.
+/// A MaskReading records how a runtime interprets one variable such as CUDA_VISIBLE_DEVICES.
 struct MaskReading {
   std::string variable;
   std::string value;
-  std::size_t choices = 0;  ///< how many GPUs reached this layer
+  /// `choices` is the number of GPUs that the variable can select from, after any earlier variable.
+  std::size_t choices = 0;
   std::vector<std::size_t> picked{};
   std::vector<MaskFlaw> flaws{};
 
@@ -42,27 +45,33 @@ struct MaskReading {
   }
 };
 
-/// What the real runtime said in a child process.
+/// An Answer is the result of querying the real GPU runtime for its devices, in a child process.
 struct Answer {
   enum class Outcome { answered, no_library, hung, crashed };
 
   Outcome outcome = Outcome::hung;
-  std::string detail;  ///< the loader's message, the signal, or how long it was given
-  unsigned code = 0;   ///< the runtime's own
+  /// `detail` explains a failed query: it is the loader's error, the signal, or the time allowed.
+  std::string detail;
+  unsigned code = 0;  ///< `code` is the error code that the runtime returned, or 0.
   std::string library;
-  std::string library_version;     ///< from the file's name
-  std::optional<int> api_version;  ///< 1000 * major + 10 * minor
+  /// `library_version` is the version in the runtime library's file name.
+  std::string library_version;
+  /// `api_version` is the runtime's API version, encoded as 1000 * major + 10 * minor.
+  std::optional<int> api_version;
   std::optional<bool> mps;
-  std::vector<Device> gpus;  ///< by ordinal, with their addresses, UUIDs and names
+  /// `gpus` lists the GPUs in the runtime's device order, with their PCI addresses, UUIDs and
+  /// names.
+  std::vector<Device> gpus;
 };
 
-/// CUDART_VERSION or HIP_VERSION, as an Answer's api_version.
+/// Converts a value of CUDART_VERSION or HIP_VERSION to the form 1000 * major + 10 * minor.
 constexpr int api_version_of(int version) {
   constexpr int hip_major = 10'000'000;
   return version < hip_major ? version : version / hip_major * 1000 + version / 100'000 % 100 * 10;
 }
 
-/// Why a prediction may be wrong.
+/// Uncertainty is the reason why gpuseat's prediction of the GPUs that a runtime shows may be
+/// wrong.
 enum class Uncertainty {
   none,
   mixed_models,
@@ -74,29 +83,39 @@ enum class Uncertainty {
   undescribed
 };
 
+/// A View lists the GPUs that one vendor's runtime shows to a process, and those that it hides.
 struct View {
   Vendor vendor = vendors.front();
   Status status = Status::no_driver;
   Uncertainty uncertainty = Uncertainty::none;
-  std::vector<Device> gpus;  ///< all of the vendor's, hidden ones too
-  // Positions in `gpus`.
-  std::vector<std::size_t> visible;  ///< by ordinal
-  /// What ranks may divide. More than is visible where CUDA shows one MIG slice of several, or
-  /// where Slurm's mask filters twice.
+  std::vector<Device> gpus;  ///< `gpus` lists all the vendor's GPUs, including hidden ones.
+  /// `visible[i]` is the position in `gpus` of the GPU that the runtime numbers i.
+  std::vector<std::size_t> visible;
+  /// `grant` holds the positions in `gpus` of the GPUs that may be divided among ranks. It has more
+  /// entries than `visible` if CUDA shows only one of several MIG slices, or if Slurm has set two
+  /// variables that filter the GPUs twice.
   std::vector<std::size_t> grant;
   std::vector<MaskReading> masks;
+  /// `order_invalid` is true if CUDA_DEVICE_ORDER has a value that CUDA rejects.
   bool order_invalid = false;
-  bool masks_stacked = false;  ///< one list stands in both of AMD's layers, and that matters
-  /// With `masks_stacked`, `unstacked` holds the rows of `gpus` that the first mask alone selects.
+  /// `masks_stacked` is true if ROCR_VISIBLE_DEVICES and HIP's own variable hold the same list, and
+  /// applying that list a second time changes which GPUs are visible.
+  bool masks_stacked = false;
+  /// If `masks_stacked` is true, `unstacked` holds the positions in `gpus` of the GPUs that
+  /// ROCR_VISIBLE_DEVICES alone selects.
   std::vector<std::size_t> unstacked;
+  /// `stacked_by_scheduler` is true if `masks_stacked` is true within a batch scheduler's job.
   bool stacked_by_scheduler = false;
   bool mps = false;
   Hierarchy hierarchy = Hierarchy::composite;
 
+  /// `answer` is the result of querying the real runtime. It is unset if the view is only
+  /// predicted.
   std::optional<Answer> answer;
-  /// Set where the runtime was asked and did not answer in time, and the prediction was kept.
+  /// `late_answer` is set if a query of the runtime timed out, and the predicted GPUs were kept.
   std::optional<Answer> late_answer;
-  /// Set where the answer overturned a prediction that was held certain.
+  /// `mispredicted` is set if the real runtime contradicted a prediction that was thought certain.
+  /// It holds the positions in `gpus` of the GPUs that were predicted to be visible.
   std::optional<std::vector<std::size_t>> mispredicted;
 
   [[nodiscard]] Source source() const { return answer ? Source::asked : Source::predicted; }
@@ -105,7 +124,7 @@ struct View {
   }
 };
 
-/// A runtime's answer, as far as the count goes.
+/// A RuntimeCount is the number of GPUs that a runtime shows, and how reliably that is known.
 struct RuntimeCount {
   Status status = Status::no_driver;
   std::size_t count = 0;

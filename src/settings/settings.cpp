@@ -7,7 +7,8 @@
 namespace gpuseat {
 namespace {
 
-/// Those of the first layer that has any. Only a setting that is a list gains from several.
+/// Returns the values of `setting` from the first source that has any: the caller, the environment,
+/// or the site's configuration file. Only a setting that is a list makes use of several values.
 Choices choices_for(const Setting& setting, const Choices& given, const Environment& environment,
                     const Choices& site) {
   Choices found;
@@ -20,7 +21,7 @@ Choices choices_for(const Setting& setting, const Choices& given, const Environm
   const std::string variable = setting.variable();
   if (const auto value = trim(environment.get(variable)); !value.empty())
     return {{std::string(setting.flag), std::string(value), Origin::variable, variable}};
-  // An empty variable is how a user takes back the site's value.
+  // A user sets the variable to an empty string to cancel the value in the site's file.
   if (environment.has(variable)) return {};
   if (!setting.outermost_only || !environment.has("GPUSEAT_SEAT")) collect(site);
   // A later line of the site's file replaces an earlier one.
@@ -33,7 +34,7 @@ std::string spell_in_cpp(const Setting& setting, std::string_view value) {
   if (value.empty()) return "options." + name;
   switch (setting.type.kind) {
     case ValueKind::word:
-      // Each enumeration is named after its option.
+      // The enum type has the option's name with a capital, as in `options.ask = Ask::always`.
       return fmt::format("options.{0} = {1}{2}::{3}", name,
                          static_cast<char>(name.front() - 'a' + 'A'), name.substr(1), value);
     case ValueKind::seconds: return fmt::format("options.{} = {}s", name, value);
@@ -93,11 +94,11 @@ Settings resolve_settings(const Choices& given, const Environment& environment,
       settings.chosen.push_back(choice);
       setting.validate(settings.name_as_set(setting.flag), choice.value);
       if (std::ranges::count(command.ignored, setting.flag) == 0)
-        setting.apply(settings, setting.flag, choice.value);
+        setting.type.parse(settings, setting.flag, choice.value);
     }
   }
   for (const auto& [flag, value, replaces] : command.defaults) {
-    if (settings.origin_of(flag) <= replaces) find_setting(flag)->apply(settings, flag, value);
+    if (settings.origin_of(flag) <= replaces) find_setting(flag)->type.parse(settings, flag, value);
   }
   return settings;
 }

@@ -1,5 +1,6 @@
-// What the user and the site chose. It is resolved once: the caller's choice beats a GPUSEAT_*
-// variable, which beats the site's file, which beats the built-in default.
+// These types hold the settings of one command or library call, which are resolved once. The order
+// of precedence is: a flag or option from the caller, a GPUSEAT_* variable, the site's
+// configuration file, and the built-in default.
 #pragma once
 
 #include <chrono>
@@ -13,21 +14,26 @@
 
 namespace gpuseat {
 
-/// "--ask always", "options.ask = Ask::always" or "ask=\"always\"". With no value, just the name.
+/// Formats a setting as the user would write it in `language`: `--ask always` for the command,
+/// `options.ask = Ask::always` for C++, or `ask="always"` for Python. If `value` is empty, returns
+/// only the setting's name.
 std::string spell(Language language, std::string_view flag, std::string_view value = {});
 
+/// Origin is where a setting's value came from. A later enumerator overrides an earlier one.
 enum class Origin { built_in, site, variable, caller };
 
-/// One value for a setting, as text.
+/// A Choice is one unparsed value for a setting, together with where it came from.
 struct Choice {
-  std::string flag;  ///< settings are named by their flags
+  std::string flag;  ///< `flag` identifies the setting, such as "--policy".
   std::string value;
   Origin origin = Origin::caller;
-  std::string place{};  ///< the variable, or the site's file and line
+  /// `place` is the variable's name or the "file:line" that set the value. It is empty for a flag.
+  std::string place{};
 };
 using Choices = std::vector<Choice>;
 
-/// The built-in defaults. table.cpp has a row for each setting.
+/// Settings holds the value of every setting, and its initialisers are the built-in defaults.
+/// settings/table.cpp has each setting's flag and help text.
 struct Settings {
   std::string machine;
   std::optional<Vendor> vendor;
@@ -35,7 +41,7 @@ struct Settings {
   std::chrono::milliseconds deadline{10'000};
 
   Policy policy = Policy::block;
-  std::optional<Expose> expose;  ///< the default depends on the launcher
+  std::optional<Expose> expose;  ///< If `expose` is unset, the launcher determines its default.
   Cores cores = Cores::automatic;
   std::optional<int> gpus_per_rank;
   std::optional<CpuSet> gpu_ranks;
@@ -67,29 +73,34 @@ struct Settings {
   std::string note;
 
   Language language = Language::command;
-  Choices chosen;     ///< all that are not built in
-  Findings findings;  ///< the faults of the site's file
+  /// `chosen` lists every value that came from the caller, a variable or the site's file.
+  Choices chosen;
+  Findings findings;  ///< `findings` holds the problems found in the site's configuration file.
 
   [[nodiscard]] Origin origin_of(std::string_view flag) const;
-  /// Returns whether a seat needs its GPUs' serial numbers, which a record always includes.
+  /// Returns whether the GPUs' serial numbers must be read. --record always needs them.
   [[nodiscard]] bool needs_serials() const { return serials || !record.empty(); }
+  /// Returns whether the caller set `flag` directly, and not through a variable or the site's file.
   [[nodiscard]] bool given(std::string_view flag) const {
     return origin_of(flag) == Origin::caller;
   }
   [[nodiscard]] std::string spell(std::string_view flag, std::string_view value = {}) const {
     return gpuseat::spell(language, flag, value);
   }
-  /// Names a setting as it was chosen, so that the user knows where to change it.
+  /// Returns a setting's name as it was set (as a flag, a variable, or a line of the site's file),
+  /// so that a message tells the user where to change it.
   [[nodiscard]] std::string name_as_set(std::string_view flag) const;
 };
 
-/// Each command and call takes some groups of settings, and ignores the others.
+/// Each setting belongs to a Group. A command or library call accepts the settings of some groups,
+/// and ignores the others.
 enum class Group {
   deadline,
   machine,
-  /// With it, the site's machine file counts too. Without, only a user can turn a command from this
-  /// node.
+  /// A command that has `sites_machine` also accepts `machine` from the site's configuration file.
+  /// Other commands inspect the real node unless the user names a machine file.
   sites_machine,
+  /// `look` holds the settings that control how GPUs are detected: --vendor and --ask.
   look,
   plan,
   rank,
@@ -107,7 +118,7 @@ using Groups = std::vector<Group>;
 struct CommandDefault {
   std::string_view flag;
   std::string_view value;
-  /// The default also replaces a value that comes from this origin or from a weaker one.
+  /// The default overrides a value whose origin is `replaces` or has lower precedence.
   Origin replaces = Origin::built_in;
 };
 
@@ -115,13 +126,15 @@ struct CommandDefault {
 struct CommandSettings {
   Groups groups;
   std::vector<CommandDefault> defaults{};
-  /// The command ignores these flags of its groups, wherever they are set.
+  /// `ignored` lists the flags that have no effect on the command, although they are in its groups.
   std::vector<std::string_view> ignored{};
 };
 
+/// SiteFile holds the parsed contents of the administrator's file of defaults (/etc/gpuseat.conf).
 struct SiteFile {
-  Choices choices;  ///< for the host, in the file's order
-  /// One for each bad line, also in other hosts' sections, so that one node can check the file.
+  Choices choices;  ///< `choices` holds the values that apply to this host, in the file's order.
+  /// `findings` has a warning for each invalid line, up to a limit. Other hosts' sections are
+  /// included, so that the whole file can be checked on one node.
   Findings findings;
 };
 
@@ -130,12 +143,12 @@ struct SiteFile {
 Settings resolve_settings(const Choices& given, const Environment& environment,
                           const SiteFile& site, const CommandSettings& command, Language language);
 
-/// The settings that are not built in, but for a machine that the caller named: that is the
-/// subject, and no setting of it.
+/// Returns the settings to list in a report: all that were set by the caller, a variable or the
+/// site's file. The caller's --machine is omitted, because it names what the report is about.
 Choices choices_to_report(const Settings& settings);
-/// "flag", "GPUSEAT_POLICY" or "/etc/gpuseat.conf:3".
+/// Returns where a value came from, such as "flag", "GPUSEAT_POLICY" or "/etc/gpuseat.conf:3".
 std::string source_of(const Choice& choice);
-/// "policy=block (GPUSEAT_POLICY), nic=yes (flag)".
+/// Formats settings with their sources, such as "policy=block (GPUSEAT_POLICY), nic=yes (flag)".
 std::string choices_text(const Choices& choices);
 
 }  // namespace gpuseat

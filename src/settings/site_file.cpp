@@ -7,18 +7,19 @@
 namespace gpuseat {
 namespace {
 
-constexpr std::size_t most_faults = 10;
+constexpr std::size_t max_findings = 10;
 
 Error bad_heading(std::string_view heading) {
-  return {"bad-config"_code, fmt::format("{} is not a heading for some hosts.", excerpt(heading)),
-          "Write it as: [host gpu[01-16] login*]"};
+  return {"bad-config"_code,
+          fmt::format("{} is not a heading that selects hosts.", excerpt(heading)),
+          "Write the heading as: [host gpu[01-16] login*]"};
 }
 
 struct NumberRange {
   unsigned low, high;
 };
 
-/// Reads "01-16,20", as in Slurm's host lists. Empty if it is not that.
+/// Parses ranges such as "01-16,20", as in Slurm's host lists. Returns none if `list` is invalid.
 std::vector<NumberRange> number_ranges(std::string_view list) {
   std::vector<NumberRange> ranges;
   for (const auto item : split(list, ',')) {
@@ -32,9 +33,10 @@ std::vector<NumberRange> number_ranges(std::string_view list) {
   return ranges;
 }
 
-/// A pattern has *, ? and ranges of numbers in brackets. Throws if it has other signs.
+/// Returns whether `host` matches `pattern`, which may contain *, ? and numeric ranges such as
+/// [01-16]. Throws if the pattern has any other special character.
 bool host_matches(std::string_view pattern, std::string_view host) {
-  // Whether the pattern so far can match the host's first i letters.
+  // reached[i] is true if the pattern so far can match the first i characters of the host name.
   std::vector<bool> reached(host.size() + 1);
   reached[0] = true;
   for (std::size_t at = 0; at < pattern.size(); ++at) {
@@ -52,7 +54,7 @@ bool host_matches(std::string_view pattern, std::string_view host) {
     for (std::size_t start = 0; start < reached.size(); ++start) {
       if (!reached[start]) continue;
       if (!ranges.empty()) {
-        // A range takes all the digits, so that gpu[1-4]* does not match gpu15.
+        // A range must match a whole run of digits, so that gpu[1-4]* does not match gpu15.
         const auto end = std::min(host.find_first_not_of("0123456789", start), host.size());
         const auto number = parse_number<unsigned>(host.substr(start, end - start));
         const auto holds = [&](const NumberRange& range) {
@@ -70,12 +72,13 @@ bool host_matches(std::string_view pattern, std::string_view host) {
   return reached.back();
 }
 
-/// Whether "[host gpu[01-16] login*]" names the host, by its full name or up to its first dot.
-bool heading_names(std::string_view heading, std::string_view host) {
+/// Returns whether a section heading such as "[host gpu[01-16] login*]" matches `host`, by its full
+/// name or by the part before its first dot. Throws if the heading is invalid.
+bool heading_matches(std::string_view heading, std::string_view host) {
   std::string words = lower(trim(heading.substr(1)));
   if (!heading.starts_with('[') || !words.ends_with(']')) throw bad_heading(heading);
   words.pop_back();
-  // Commas part patterns too, but not within a range's brackets.
+  // A comma separates patterns as a space does, except inside the brackets of a range.
   bool in_range = false;
   for (char& letter : words) {
     if (letter == '[' || letter == ']') in_range = letter == '[';
@@ -85,20 +88,22 @@ bool heading_names(std::string_view heading, std::string_view host) {
   std::erase(patterns, "");
   if (patterns.size() < 2 || patterns.front() != "host") throw bad_heading(heading);
   const std::string name = lower(host);
-  // Each is tried, so that a bad one is found on every host.
+  // Test every pattern, even after a match, so that an invalid one is reported on every host.
   return std::count_if(patterns.begin() + 1, patterns.end(), [&](std::string_view pattern) {
            return host_matches(pattern, name) ||
                   host_matches(pattern, name.substr(0, name.find('.')));
          }) > 0;
 }
 
-/// Whether a line opens a section as in ssh_config or slurm.conf, such as "Host login*".
+/// Returns whether a line starts a section in the style of ssh_config or slurm.conf, such as "Host
+/// login*".
 bool is_foreign_heading(std::string_view line) {
   const std::string word = lower(line.substr(0, line.find_first_of(" \t=:")));
   return is_one_of(word, {"host", "hosts", "hostname", "match", "node", "nodes", "nodename"});
 }
 
-/// A comment starts at a '#' or ';' that begins the line or follows a blank, outside quotes.
+/// Returns `line` without its comment. A comment starts at an unquoted '#' or ';' that begins the
+/// line or follows whitespace.
 std::string_view without_comment(std::string_view line) {
   char quote = 0;
   for (std::size_t at = 0; at < line.size(); ++at) {
@@ -119,8 +124,8 @@ Choice read_assignment(std::string_view line, const std::string& place) {
   const auto equals = line.find('=');
   const auto name = trim(line.substr(0, equals));
   if (equals == std::string_view::npos)
-    throw Error("bad-config"_code, fmt::format("{} has no '='.", excerpt(line)),
-                "Write it as NAME = VALUE, such as: policy = block");
+    throw Error("bad-config"_code, fmt::format("The line {} has no '='.", excerpt(line)),
+                "Write the line as NAME = VALUE, such as: policy = block");
   const Setting* setting = find_setting(name);
   if (setting == nullptr) {
     throw Error(
@@ -135,8 +140,9 @@ Choice read_assignment(std::string_view line, const std::string& place) {
   if (value.starts_with('~') || contains(value, "$")) {
     throw Error(
         "bad-config"_code,
-        fmt::format("{} would be taken as it stands: no shell reads this file.", excerpt(value)),
-        fmt::format("Write it out, or export {} from a module or a profile.", setting->variable()));
+        fmt::format("{} would not be expanded, because no shell reads this file.", excerpt(value)),
+        fmt::format("Write the full value, or export {} from a module or a profile.",
+                    setting->variable()));
   }
   setting->validate(name, value);
   return {std::string(setting->flag), std::string(value), Origin::site, place};
@@ -149,7 +155,7 @@ SiteFile parse_site_file(std::string_view text, const std::string& path, std::st
   if (contains(text, std::string_view("\0", 1))) {
     file.findings.push_back({"bad-config"_code, Severity::warning,
                              fmt::format("{} is not UTF-8 text.", path),
-                             "Save it as UTF-8: iconv -f UTF-16 -t UTF-8"});
+                             "Save the file as UTF-8: iconv -f UTF-16 -t UTF-8"});
     return file;
   }
   const std::string lines = with_unix_line_ends(without_bom(text));
@@ -161,13 +167,14 @@ SiteFile parse_site_file(std::string_view text, const std::string& path, std::st
     if (line.empty()) continue;
     try {
       if (line.starts_with('[') || is_foreign_heading(line)) {
-        for_this_host = false;  // a section under a bad heading is for no host
-        for_this_host = heading_names(line, host);
+        // If the heading is invalid, the next statement throws, and the section applies to no host.
+        for_this_host = false;
+        for_this_host = heading_matches(line, host);
       } else if (const Choice choice = read_assignment(line, place); for_this_host) {
         file.choices.push_back(choice);
       }
     } catch (const Error& error) {
-      if (file.findings.size() < most_faults)
+      if (file.findings.size() < max_findings)
         file.findings.push_back({"bad-config"_code, Severity::warning,
                                  place + ": " + error.finding().message, error.finding().fix});
     }

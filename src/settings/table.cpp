@@ -17,18 +17,26 @@ Value without_optional(const Value&);
 CpuSet parse_ranks(std::string_view name, std::string_view text) {
   const auto ranks = parse_cpu_list(text);
   if (ranks && !ranks->empty()) return *ranks;
-  throw bad_value(name, text, "Give local ranks and rising ranges, with commas: 0-3,8.");
+  throw bad_value(name, text, "Give local ranks and ascending ranges, with commas: 0-3,8.");
 }
 
 CpuSet parse_cpus(std::string_view name, std::string_view text) {
   const auto cpus = parse_cpu_list_or_masks(text);
   if (cpus && !cpus->empty()) return *cpus;
-  throw bad_value(name, text,
-                  fmt::format("Give numbers below {} and rising ranges, with commas: 0-15,64-79. "
-                              "Or give one hex mask: 0xffff.",
-                              limits::cpus));
+  throw bad_value(
+      name, text,
+      fmt::format("Give numbers below {} and ascending ranges, with commas: 0-15,64-79. "
+                  "Or give one hex mask: 0xffff.",
+                  limits::cpus));
 }
 
+/// Rejects an empty value, which usually comes from an unset shell variable, as in --record "$DIR".
+std::string parse_text(std::string_view name, std::string_view text) {
+  if (text.empty()) throw bad_value(name, text, "Give a value, or leave the setting out.");
+  return std::string(text);
+}
+
+/// Returns the ValueType of a member of Settings, whose C++ type selects the parser.
 template <auto member>
 constexpr ValueType type_of() {
   using Value = decltype(without_optional(Settings().*member));
@@ -40,7 +48,7 @@ constexpr ValueType type_of() {
     type.kind = ValueKind::word;
     type.words = [] { return join(spellings(Value{}), "|"); };
   }
-  type.take = [](Settings& settings, std::string_view name, std::string_view text) {
+  type.parse = [](Settings& settings, std::string_view name, std::string_view text) {
     auto& target = settings.*member;
     if constexpr (std::is_same_v<Value, bool>) {
       target = parse_switch(name, text);
@@ -53,9 +61,7 @@ constexpr ValueType type_of() {
     } else if constexpr (std::is_same_v<Value, CpuSet>) {
       target = parse_cpus(name, text);
     } else if constexpr (std::is_same_v<Value, std::string>) {
-      // An unset shell variable must not pass for a flag that was left out.
-      if (text.empty()) throw bad_value(name, text, "Give a value, or leave it out.");
-      target = text;
+      target = parse_text(name, text);
     } else {
       for (const auto item : split(text, ',')) {
         for (const auto word : split(trim(item), ' ')) {
@@ -67,6 +73,7 @@ constexpr ValueType type_of() {
   return type;
 }
 
+/// Returns the ValueType of a member of Settings that has its own parser, `parse`.
 template <auto member, auto parse>
 constexpr ValueType parsed_by(ValueKind kind) {
   return {kind, [] { return std::string(); },
@@ -75,25 +82,16 @@ constexpr ValueType parsed_by(ValueKind kind) {
           }};
 }
 
-void check_memory(const Settings& settings, std::string_view name) {
-  if (settings.memory && settings.memory < 1U << 20U)
-    throw bad_value(name, size_text(settings.memory.value_or(0)),
-                    "Give a size with its unit, such as 20G.");
-}
-
-void check_time(const Settings& settings, std::string_view name) {
-  if (settings.time == std::chrono::milliseconds(0))
-    throw bad_value(name, "0", "Give a time such as 90, 10m or 2h, or none.");
-}
-
-/// A script's note may be empty or long, which is no reason to fail its job.
+/// Accepts any text for --note, and truncates it if it is too long. A script may generate an empty
+/// or long note, and that should not fail its job.
 std::string parse_note(std::string_view /*name*/, std::string_view text) {
   std::size_t end = std::min(text.size(), limits::note_bytes);
-  while (end > 0 && end < text.size() && (text[end] & 0xc0) == 0x80) --end;  // within a character
+  // Move the cut back to the start of a UTF-8 character.
+  while (end > 0 && end < text.size() && (text[end] & 0xc0) == 0x80) --end;
   return std::string(text.substr(0, end));
 }
 
-/// Takes "none" too, which undoes a default.
+/// Calls `parse`, but returns nullopt for "none" or "never", with which a user cancels a default.
 template <auto parse>
 auto or_none(std::string_view name, std::string_view text)
     -> std::optional<decltype(parse(name, text))> {
@@ -101,19 +99,37 @@ auto or_none(std::string_view name, std::string_view text)
   return parse(name, text);
 }
 
-template <auto member>
-void check_positive(const Settings& settings, std::string_view name) {
-  const int number = std::optional<int>(settings.*member).value_or(1);
-  if (number < 1) throw bad_value(name, std::to_string(number), "Give 1 or more.");
+std::optional<std::uint64_t> parse_memory(std::string_view name, std::string_view text) {
+  const auto bytes = or_none<parse_size>(name, text);
+  if (bytes && *bytes < 1U << 20U)
+    throw bad_value(name, size_text(*bytes), "Give a size with its unit, such as 20G.");
+  return bytes;
 }
+
+std::optional<std::chrono::milliseconds> parse_time_limit(std::string_view name,
+                                                          std::string_view text) {
+  const auto time = or_none<parse_time>(name, text);
+  if (time != std::chrono::milliseconds(0)) return time;
+  throw bad_value(name, "0", "Give a time such as 90, 10m or 2h, or none.");
+}
+
+int parse_positive(std::string_view name, std::string_view text) {
+  const int number = parse_whole_number(name, text);
+  if (number < 1) throw bad_value(name, std::to_string(number), "Give 1 or more.");
+  return number;
+}
+
+template <auto member>
+constexpr ValueType positive = parsed_by<member, parse_positive>(ValueKind::whole_number);
 
 std::string launcher_list() { return join(launcher_names, ", "); }
 
-void check_launcher(const Settings& settings, std::string_view /*name*/) {
-  if (std::ranges::count(launcher_names, settings.launcher) > 0 ||
-      std::ranges::count(launcher_aliases, settings.launcher) > 0 || settings.launcher == "auto")
-    return;
-  throw usage_error(fmt::format("There is no launcher called {}.", excerpt(settings.launcher)),
+std::string parse_launcher(std::string_view name, std::string_view text) {
+  std::string launcher = parse_text(name, text);
+  if (std::ranges::count(launcher_names, launcher) > 0 ||
+      std::ranges::count(launcher_aliases, launcher) > 0 || launcher == "auto")
+    return launcher;
+  throw usage_error(fmt::format("There is no launcher called {}.", excerpt(launcher)),
                     fmt::format("Use one of: {}.", launcher_list()));
 }
 
@@ -121,64 +137,43 @@ std::string example_names() {
   return join(examples(), ", ", [](const Example& example) { return example.name; });
 }
 
+/// A row of the table passes this constant to set Setting::outermost_only.
+constexpr bool outermost_only = true;
+
 constexpr auto setting_rows = std::to_array<Setting>({
-    {"--gpus", Group::lease, type_of<&Settings::gpus>(), "N", "How many GPUs (default 1)", nullptr,
-     check_positive<&Settings::gpus>},
-    {"--memory", Group::lease, parsed_by<&Settings::memory, or_none<parse_size>>(ValueKind::amount),
-     "SIZE", "Take only this much of each, such as 20G, and let other jobs have the rest", nullptr,
-     check_memory},
+    {"--gpus", Group::lease, positive<&Settings::gpus>, "N", "Reserve this many GPUs (default 1)"},
+    {"--memory", Group::lease, parsed_by<&Settings::memory, parse_memory>(ValueKind::amount),
+     "SIZE", "Reserve only this much memory on each GPU, such as 20G, and share the rest"},
     {"--wait", Group::lease, parsed_by<&Settings::wait, or_none<parse_time>>(ValueKind::amount),
-     "TIME", "Give up after this long, such as 0, 90, 10m or 2h (default: never)"},
-    {"--time", Group::time_limit,
-     parsed_by<&Settings::time, or_none<parse_time>>(ValueKind::amount), "TIME",
-     "End the program after this long, with a warning first", nullptr, check_time},
+     "TIME", "Stop waiting for GPUs after this long, such as 0, 90, 10m or 2h (default: never)"},
+    {"--time", Group::time_limit, parsed_by<&Settings::time, parse_time_limit>(ValueKind::amount),
+     "TIME", "End the program after this long, with a warning first"},
     {"--note", Group::lease, parsed_by<&Settings::note, parse_note>(ValueKind::text), "TEXT",
-     "Tell others why, in gpuseat who"},
+     "Show this text to other users in the output of gpuseat who"},
     {"--policy", Group::plan, type_of<&Settings::policy>(), "",
      "block (default): neighbouring ranks get neighbouring GPUs; round-robin: rank r gets GPU r "
-     "mod V; nearest: each rank keeps its CPUs and takes the GPU nearest to them"},
+     "modulo the number of GPUs; nearest: each rank keeps its CPUs and takes the GPU nearest to "
+     "them"},
     {"--expose", Group::plan, type_of<&Settings::expose>(), "",
-     "What the program sees: its own GPUs (default), all with its own first, or all unchanged "
-     "(default under torchrun and DeepSpeed)"},
+     "Show the program only its own GPUs (default), all GPUs with its own first, or all GPUs in "
+     "their usual order (default under torchrun and DeepSpeed)"},
     {"--cores", Group::plan, type_of<&Settings::cores>(), "",
-     "Only cores near a rank's GPUs, or the whole pool (default auto: near, unless that starves a "
-     "rank)"},
-    {.flag = "--gpus-per-rank",
-     .group = Group::plan,
-     .type = type_of<&Settings::gpus_per_rank>(),
-     .placeholder = "N",
-     .help = "Give each rank this many GPUs",
-     .check = check_positive<&Settings::gpus_per_rank>,
-     .outermost_only = true},
-    {.flag = "--gpu-ranks",
-     .group = Group::plan,
-     .type = parsed_by<&Settings::gpu_ranks, parse_ranks>(ValueKind::text),
-     .placeholder = "LIST",
-     .help = "Only these local ranks get GPUs, such as 0-3; the others get spare cores",
-     .outermost_only = true},
-    {.flag = "--cores-per-rank",
-     .group = Group::plan,
-     .type = type_of<&Settings::cores_per_rank>(),
-     .placeholder = "N",
-     .help = "Give each rank this many cores",
-     .check = check_positive<&Settings::cores_per_rank>,
-     .outermost_only = true},
-    {.flag = "--smt",
-     .group = Group::plan,
-     .type = type_of<&Settings::smt>(),
-     .placeholder = "N",
-     .help = "Use this many threads of each core",
-     .check = check_positive<&Settings::smt>},
+     "Give a rank only cores near its GPUs, or divide all the cores (default auto: near, unless a "
+     "rank would get less than half of an even share)"},
+    {"--gpus-per-rank", Group::plan, positive<&Settings::gpus_per_rank>, "N",
+     "Give each rank this many GPUs", nullptr, outermost_only},
+    {"--gpu-ranks", Group::plan, parsed_by<&Settings::gpu_ranks, parse_ranks>(ValueKind::text),
+     "LIST", "Give GPUs only to these local ranks, such as 0-3; the others get spare cores",
+     nullptr, outermost_only},
+    {"--cores-per-rank", Group::plan, positive<&Settings::cores_per_rank>, "N",
+     "Give each rank this many cores", nullptr, outermost_only},
+    {"--smt", Group::plan, positive<&Settings::smt>, "N", "Use this many threads of each core"},
     {"--reserve-cpus", Group::plan, type_of<&Settings::reserve_cpus>(), "LIST",
-     "Give no rank the cores of these CPUs"},
+     "Keep all ranks off the cores that contain these CPUs"},
     {"--omp", Group::plan, type_of<&Settings::omp>(), "",
-     "Set up OpenMP for one thread on each of the seat's cores, where the user has not"},
-    {.flag = "--cpus",
-     .group = Group::plan,
-     .type = type_of<&Settings::cpus>(),
-     .placeholder = "LIST",
-     .help = "The pool of CPUs to divide, such as 0-15,64-79 or 0xffff",
-     .outermost_only = true},
+     "Set the OpenMP variables for one thread on each of the rank's cores, unless already set"},
+    {"--cpus", Group::plan, type_of<&Settings::cpus>(), "LIST",
+     "Divide these CPUs among the ranks, such as 0-15,64-79 or 0xffff", nullptr, outermost_only},
     {.flag = "--no-share",
      .group = Group::plan,
      .type = type_of<&Settings::no_share>(),
@@ -187,55 +182,48 @@ constexpr auto setting_rows = std::to_array<Setting>({
      .in_cpp = "options.share = false",
      .in_python = "share=False"},
     {"--assume-shareable", Group::plan, type_of<&Settings::assume_shareable>(), "",
-     "No GPU here is in exclusive-process mode, so ranks that share one need not ask NVML"},
+     "Assume that no GPU is in exclusive-process mode, so that ranks that share one skip NVML"},
     {.flag = "--nic",
      .group = Group::plan,
      .type = type_of<&Settings::nic>(),
      .placeholder = "",
-     .help = "Also export the nearest NIC for UCX, NCCL or libfabric, where none is set",
+     .help = "Also select the nearest NIC for UCX, NCCL or libfabric, unless one is already set",
      .in_cpp = "options.export_nic"},
     {"--bind", Group::plan, type_of<&Settings::bind>(), "",
-     "Bind CPUs (default), also prefer near memory, bind nothing, or allow only near memory"},
+     "cpu (default): bind the rank to its CPUs; cpu+mem: also prefer their NUMA nodes' memory; "
+     "cpu+strict-mem: allow no other memory; none: bind nothing"},
     {"--rebind", Group::plan, type_of<&Settings::rebind>(), "",
-     "Replace even a binding that the launcher was asked for"},
+     "Replace the CPU binding even if the user requested it from the launcher"},
 
-    {"--launcher", Group::rank, type_of<&Settings::launcher>(), "NAME",
-     "Whose variables give the rank (default: the innermost)", launcher_list, check_launcher},
-    {.flag = "--local-rank",
-     .group = Group::rank,
-     .type = type_of<&Settings::local_rank>(),
-     .placeholder = "N",
-     .help = "This rank's number on its node, from 0",
-     .outermost_only = true},
-    {.flag = "--local-size",
-     .group = Group::rank,
-     .type = type_of<&Settings::local_size>(),
-     .placeholder = "N",
-     .help = "How many ranks the node has",
-     .outermost_only = true},
+    {"--launcher", Group::rank, parsed_by<&Settings::launcher, parse_launcher>(ValueKind::text),
+     "NAME", "Read the rank from this launcher's variables (default: the innermost)",
+     launcher_list},
+    {"--local-rank", Group::rank, type_of<&Settings::local_rank>(), "N",
+     "Set this rank's number on its node, counting from 0", nullptr, outermost_only},
+    {"--local-size", Group::rank, type_of<&Settings::local_size>(), "N",
+     "Set the number of ranks on this node", nullptr, outermost_only},
 
     {"--mps", Group::mps, type_of<&Settings::mps>(), "",
-     "Let ranks that share an NVIDIA GPU run side by side, through an MPS service of this launch's "
-     "own"},
+     "Start a private MPS service, so that ranks that share an NVIDIA GPU run concurrently"},
     {"--allow-no-gpu", Group::run, type_of<&Settings::allow_no_gpu>(), "",
-     "Start the program even with no usable GPU"},
+     "Start the program even if no GPU is usable"},
     {"--record", Group::record, type_of<&Settings::record>(), "DIR",
-     "Leave a record of this rank there, for gpuseat audit; - or /dev/stderr prints it as a line"},
+     "Save this rank's GPUs and CPUs in DIR for gpuseat audit; - or /dev/stderr prints one line"},
     {"--env", Group::env, type_of<&Settings::env>(), "PATTERN",
-     "Also record the variables that match, such as 'NCCL_*', with secrets masked; may be "
-     "repeated"},
+     "Also record the variables that match, such as 'NCCL_*', with secrets masked (repeatable)"},
     {"--serials", Group::library, type_of<&Settings::serials>(), "",
-     "Also read the GPUs' serials, which takes the management library"},
+     "Also read the GPUs' serial numbers, which loads the vendor's management library"},
 
     {"--machine", Group::machine, type_of<&Settings::machine>(), "FILE",
-     "An hwloc XML file or a snapshot in place of this node, or example:NAME", example_names},
+     "Use an hwloc XML file, a snapshot or example:NAME in place of this node. The examples are",
+     example_names},
     {"--vendor", Group::look, type_of<&Settings::vendor>(), "",
-     "Whose GPUs (default: the vendor with the most usable ones)"},
+     "Use this vendor's GPUs (default: the vendor with the most usable GPUs)"},
     {"--ask", Group::look, type_of<&Settings::ask>(), "",
-     "Whether to ask the real runtime, in a child process (default auto: where prediction is "
-     "uncertain)"},
+     "Query the GPU runtime for its devices, in a child process (default auto: only if gpuseat "
+     "can't predict them reliably)"},
     {"--deadline", Group::deadline, type_of<&Settings::deadline>(), "SECONDS",
-     "How long drivers, their libraries and a record's folder may take, together (default 10)"},
+     "Limit the total wait for drivers, their libraries and the --record folder (default 10)"},
 });
 
 }  // namespace
@@ -249,14 +237,9 @@ std::string Setting::variable() const {
   return name;
 }
 
-void Setting::apply(Settings& settings, std::string_view name, std::string_view text) const {
-  type.take(settings, name, text);
-  if (check != nullptr) check(settings, name);
-}
-
 void Setting::validate(std::string_view name, std::string_view text) const {
   Settings unused;
-  apply(unused, name, text);
+  type.parse(unused, name, text);
 }
 
 std::span<const Setting> settings_table() { return setting_rows; }

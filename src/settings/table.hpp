@@ -1,5 +1,5 @@
-// The one table of settings. Flags, variables, the site's file, and the options of C and Python all
-// come from it.
+// One table defines every setting. The command's flags, the GPUSEAT_* variables, the names in the
+// site's configuration file, and the options of C and Python are all derived from it.
 #pragma once
 
 #include <span>
@@ -8,54 +8,62 @@
 
 namespace gpuseat {
 
+/// ValueKind classifies a setting's value. A `word` is one of a fixed set of names, and an `amount`
+/// is a size or time with a unit.
 enum class ValueKind { on_off, whole_number, seconds, word, text, amount };
 
-/// What follows from the type of a member of Settings.
+/// A ValueType describes how a setting's value is parsed and shown in the help.
 struct ValueType {
   ValueKind kind;
-  /// "own|first|all" for a word; else empty.
+  /// `words` returns an enumeration's choices, such as "own|first|all", or "" for any other type.
   std::string (*words)();
-  /// `name` is what to blame if the text is bad.
-  void (*take)(Settings&, std::string_view name, std::string_view text);
+  /// `parse` parses `text` into its member of Settings. If `text` is invalid, it throws an error
+  /// that calls the setting `name`.
+  void (*parse)(Settings&, std::string_view name, std::string_view text);
 };
 
 struct Setting {
   std::string_view flag;
   Group group;
   ValueType type;
-  std::string_view placeholder;  ///< as the help shows a value that is no word
+  /// `placeholder` stands for the value in the help, such as "N". It is empty for an enumeration or
+  /// a switch.
+  std::string_view placeholder;
   std::string_view help;
-  /// Names that the help lists after its text.
+  /// If `names` is set, it returns a list of valid values to append to the help text.
   std::string (*names)() = nullptr;
-  /// Throws if a value of the right type is still of no use.
-  void (*check)(const Settings&, std::string_view name) = nullptr;
-  /// It speaks of the ranks of the outermost launcher, so ranks within a seat don't inherit it.
+  /// `outermost_only` is true if the setting describes the ranks of the outermost launcher. Ranks
+  /// that are started by a program under `gpuseat run` then don't inherit the setting.
   bool outermost_only = false;
-  // Where a library does not simply use the flag's name.
+  /// `in_cpp` is how messages write the setting for C++, if that differs from the flag's name.
   std::string_view in_cpp{};
+  /// `in_python` is how messages write the setting for Python, if that differs from the flag's
+  /// name.
   std::string_view in_python{};
 
-  /// "gpus_per_rank".
+  /// Returns the setting's name as an identifier, such as "gpus_per_rank".
   [[nodiscard]] std::string identifier() const;
-  /// "GPUSEAT_GPUS_PER_RANK".
+  /// Returns the setting's environment variable, such as "GPUSEAT_GPUS_PER_RANK".
   [[nodiscard]] std::string variable() const;
-  void apply(Settings& settings, std::string_view name, std::string_view text) const;
   /// Throws if `text` is not a valid value. The error calls the setting `name`.
   void validate(std::string_view name, std::string_view text) const;
 };
 
 std::span<const Setting> settings_table();
-/// By its flag, identifier or variable, in any case. Null if there is none.
+/// Returns the setting whose flag, identifier or environment variable is `name`, ignoring case.
+/// Returns null if there is none.
 const Setting* find_setting(std::string_view name);
 
-// Values, as flags, variables and the site's file all write them. Each throws if the text is bad.
+/// Returns the usage error "NAME can't be 'TEXT'.", with `fix` as its advice.
 Error bad_value(std::string_view name, std::string_view text, std::string fix);
+/// Parses yes/no, true/false, on/off or 1/0. Like the parsers below, it throws a usage error that
+/// names the setting `name` if `text` is invalid.
 bool parse_switch(std::string_view name, std::string_view text);
 int parse_whole_number(std::string_view name, std::string_view text);
 std::chrono::milliseconds parse_seconds(std::string_view name, std::string_view text);
-/// Seconds, or a number with s, m, h or d.
+/// Parses a duration: a number of seconds, or numbers with the units s, m, h or d, as in "1h30m".
 std::chrono::milliseconds parse_time(std::string_view name, std::string_view text);
-/// K, M and G are powers of 1024, as in nccl-tests.
+/// Parses a size in bytes, such as "64M". K, M and G are powers of 1024, as in nccl-tests.
 std::uint64_t parse_size(std::string_view name, std::string_view text);
 
 }  // namespace gpuseat

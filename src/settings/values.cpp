@@ -1,4 +1,4 @@
-// Values, as flags, variables and the site's file all write them.
+// These functions parse settings' values, which flags, variables and the site's file write alike.
 #include <algorithm>
 
 #include "settings/table.hpp"
@@ -6,13 +6,13 @@
 namespace gpuseat {
 
 Error bad_value(std::string_view name, std::string_view text, std::string fix) {
-  return {"bad-usage"_code, fmt::format("{} can't be {}.", name, excerpt(text)), std::move(fix)};
+  return usage_error(fmt::format("{} can't be {}.", name, excerpt(text)), std::move(fix));
 }
 
 bool parse_switch(std::string_view name, std::string_view text) {
   const std::string word = lower(trim(text));
-  if (word == "yes" || word == "1" || word == "true" || word == "on") return true;
-  if (word == "no" || word == "0" || word == "false" || word == "off") return false;
+  if (is_one_of(word, {"yes", "1", "true", "on"})) return true;
+  if (is_one_of(word, {"no", "0", "false", "off"})) return false;
   throw bad_value(name, text, "Give yes or no.");
 }
 
