@@ -1,5 +1,6 @@
-// Where a module is installed and what keeps it from loading, by depmod(8) and modprobe.d(5).
-#include "discovery/kernel_modules.hpp"
+// This file finds where a kernel module is installed and what keeps it from loading. It follows the
+// file formats in depmod(8) and modprobe.d(5).
+#include "discovery/evidence.hpp"
 
 #include <algorithm>
 #include <set>
@@ -7,15 +8,15 @@
 namespace gpuseat {
 namespace {
 
-/// Debian calls NVIDIA's nvidia-current, or after its branch.
+/// Returns whether `path` is a file of the kernel module `name`. A suffix is allowed, because
+/// Debian names NVIDIA's module nvidia-current, or after its driver branch.
 bool is_module_file(std::string_view path, std::string_view name) {
   const std::string_view file = path.substr(path.rfind('/') + 1);
   const auto end = file.find(".ko");
   if (end == std::string_view::npos || !file.starts_with(name)) return false;
   const auto words = split(file.substr(name.size(), end - name.size()), '-');
   return std::ranges::all_of(words, [](std::string_view word) {
-    return word.empty() || word == "current" || word == "open" || word == "tesla" ||
-           parse_number(word);
+    return is_one_of(word, {"", "current", "open", "tesla"}) || parse_number(word);
   });
 }
 
@@ -26,7 +27,8 @@ std::string module_file(const Files& files, std::string_view name, const std::st
     const auto path = line.substr(0, line.find(':'));
     if (is_module_file(path, name)) return fmt::format("{}/{}", top, path);
   }
-  // Removing a kernel leaves its added modules behind, without that list.
+  // Removing a kernel deletes its modules.dep but leaves its out-of-tree modules behind, so also
+  // search the folders where those are installed.
   const std::string own(name);
   for (const std::string& folder :
        std::array<std::string, 7>{"updates/dkms", "updates", "extra", "extra/" + own,
@@ -45,16 +47,17 @@ std::vector<std::string_view> words_in(std::string& line) {
   return words;
 }
 
-bool blocks(std::string line, std::string_view name) {
+bool blocks_module(std::string line, std::string_view name) {
   const auto words = words_in(line);
   if (words.size() < 2 || words[1] != name) return false;
   if (words[0] == "blacklist") return true;
-  // Debian's own "install nvidia modprobe -i nvidia-current" blocks nothing.
+  // An "install" line that runs modprobe, such as Debian's "install nvidia modprobe -i
+  // nvidia-current", does not block the module.
   return words.size() == 3 && ((words[0] == "alias" && words[2] == "off") ||
                                (words[0] == "install" && !contains(words[2], "modprobe")));
 }
 
-void find_block(const Files& files, std::string_view name, KernelModule& module) {
+void find_blocking_line(const Files& files, std::string_view name, KernelModule& module) {
   std::string command_line = files.text("/proc/cmdline");
   for (const auto word : words_in(command_line)) {
     const auto equals = word.find('=');
@@ -64,14 +67,16 @@ void find_block(const Files& files, std::string_view name, KernelModule& module)
       module.blocking_line = word;
     }
   }
-  std::set<std::string> seen;  // a file hides those of its name in the later folders
+  // A modprobe.d file overrides the files of the same name in later folders, so `seen` holds the
+  // names that were already read.
+  std::set<std::string> seen;
   for (const char* folder : {"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"}) {
     for (const std::string& file : files.list(fmt::format("{}/modprobe.d", folder))) {
       if (!file.ends_with(".conf") || !seen.insert(file).second) continue;
       const std::string path = fmt::format("{}/modprobe.d/{}", folder, file);
       const std::string text = files.text(path);
       for (const auto line : split(text, '\n')) {
-        if (!module.blocked_by.empty() || !blocks(std::string(line), name)) continue;
+        if (!module.blocked_by.empty() || !blocks_module(std::string(line), name)) continue;
         module.blocked_by = path;
         module.blocking_line = trim(line);
       }
@@ -89,7 +94,7 @@ void find_kernel_module(const Files& files, std::string_view name, const std::st
     if (!file.empty()) module.kernels.push_back(release);
     if (release == kernel) module.file = file;
   }
-  find_block(files, name, module);
+  find_blocking_line(files, name, module);
 }
 
 }  // namespace gpuseat

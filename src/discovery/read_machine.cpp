@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "discovery/kernel_modules.hpp"
-#include "discovery/system_info.hpp"
-#include "model/names.hpp"
+#include "discovery/evidence.hpp"
 #include "os/affinity.hpp"
 #include "os/process.hpp"
 #include "os/sysfs.hpp"
@@ -13,29 +11,29 @@
 namespace gpuseat {
 namespace {
 
-std::string ask_about_file(const Request& request, const char* task) {
+std::string run_machine_file_task(const Request& request, const char* task) {
   const std::string& name = request.settings.machine;
   const auto child = request.helpers.start({task, name});
   if (!child->wait(request.helpers.deadline)) {
     throw Error("bad-machine-file"_code,
                 fmt::format("The machine file {} could not be read within {}.", shell_word(name),
                             request.helpers.timeout_text()),
-                fmt::format("Name a file that is complete, or allow longer with {}.",
+                fmt::format("Name a file that is complete, or allow more time with {}.",
                             request.settings.spell("--deadline")));
   }
   if (const Message* error = child->find("error")) {
     if (auto finding = error->value<Finding>()) {
       if (!request.settings.given("--machine"))
         finding->message +=
-            fmt::format(" It is named by {}.", request.settings.name_as_set("--machine"));
+            fmt::format(" The file is named by {}.", request.settings.name_as_set("--machine"));
       throw Error(*finding);
     }
   }
   if (const Message* reply = child->find(task)) return reply->text("text");
   throw Error("bad-machine-file"_code,
-              fmt::format("The machine file {} is damaged: hwloc ended on it with {}.",
+              fmt::format("The machine file {} is damaged: hwloc failed on it with {}.",
                           shell_word(name), child->crash().value_or("no reply")),
-              "Make it again on the node, with: gpuseat snapshot > node.xml");
+              "Make the file again on the node, with: gpuseat snapshot > node.xml");
 }
 
 }  // namespace
@@ -43,7 +41,8 @@ std::string ask_about_file(const Request& request, const char* task) {
 Machine read_gpus(const Request& request) {
   Machine machine;
   machine.host = host_name();
-  // Half of the time is left for the libraries, which can tell more about a GPU that is late.
+  // Reading the kernel's files may take only half of the time allowed. The rest is kept for the
+  // vendors' libraries, which can report more about a GPU that is slow to respond.
   const Helpers helpers = request.helpers.until(50);
   for (const Vendor vendor : vendors) {
     const Backend& backend = backend_of(vendor);
@@ -67,7 +66,8 @@ std::vector<Vendor> vendors_to_query(const Machine& machine, bool details) {
 void query_management_libraries(Machine& machine, const Request& request,
                                 const std::vector<Vendor>& wanted) {
   for (std::size_t at = 0; at < wanted.size(); ++at) {
-    // A library that hangs must leave time for those of the vendors after it.
+    // Shorten this vendor's deadline, so that a hang in its library leaves time for the remaining
+    // vendors.
     Helpers helpers = request.helpers;
     helpers.deadline -=
         (helpers.deadline - Clock::now()) * static_cast<int>(wanted.size() - at - 1) / 4;
@@ -75,7 +75,8 @@ void query_management_libraries(Machine& machine, const Request& request,
     try {
       backend_of(wanted[at]).describe(request.files, helpers, machine);
     } catch (const Error&) {
-      driver.management = Management::failed;  // no helper started; what the kernel said stands
+      // No child process could be started, so the data from the kernel's files stays as it is.
+      driver.management = Management::failed;
     }
     if (driver.management == Management::ok) driver.undescribed = false;
   }
@@ -87,22 +88,25 @@ void add_links(Machine& machine, const Request& request, Vendor vendor) {
   try {
     backend_of(vendor).read_links(request.files, request.helpers, machine);
   } catch (const Error&) {
-    driver.links_late = true;  // no helper started, as may not befall every rank
+    // No child process could be started. Treat that like a timeout, because other ranks may still
+    // have read the links.
+    driver.links_late = true;
   }
 }
 
 void read_cpus_and_locality(Machine& machine, const Files& files) {
   read_numa_nodes(files, machine);
-  if (machine.cpus.empty()) machine.cpus = own_cpuset();  // a sandbox without /sys
+  // A sandbox without /sys lists no CPUs, so fall back on this process's cpuset.
+  if (machine.cpus.empty()) machine.cpus = own_cpuset();
   read_cores(files, machine.cpus, machine);
   for (Device& gpu : machine.gpus) read_locality(files, machine, gpu);
 }
 
 Machine read_machine_file(const Request& request) {
-  auto machine = from_text<Machine>(ask_about_file(request, "machine"));
+  auto machine = from_text<Machine>(run_machine_file_task(request, "machine"));
   if (!machine) {
     throw Error("helper-failed"_code,
-                fmt::format("The helper {} is of another version.", request.helpers.program),
+                fmt::format("The program {} is another gpuseat version.", request.helpers.program),
                 "Install the gpuseat program and library together.");
   }
   machine->file = request.settings.machine;
@@ -110,23 +114,22 @@ Machine read_machine_file(const Request& request) {
 }
 
 std::string snapshot_machine_file(const Request& request) {
-  return ask_about_file(request, "snapshot");
+  return run_machine_file_task(request, "snapshot");
 }
 
 void add_evidence(Machine& machine, const Request& request) {
   const Files& files = request.files;
   machine.system_info = read_system_info(files, request.environment());
   for (Device& gpu : scan_pci_bus(files)) {
-    const auto nameless = std::ranges::find_if(machine.gpus, [&](const Device& known) {
-      return known.vendor == gpu.vendor && known.pci.empty();
+    const bool may_be_known = std::ranges::any_of(machine.gpus, [&](const Device& known) {
+      return known.pci == gpu.pci || (known.vendor == gpu.vendor && known.pci.empty());
     });
-    // Where a driver's GPUs are unlisted or nameless, this may well be one of them.
-    if (machine.driver(gpu.vendor).unlisted || nameless != machine.gpus.end() ||
-        std::ranges::count(machine.gpus, gpu.pci, &Device::pci) > 0) {
-      continue;
-    }
+    // Skip a PCI device that may be a working GPU: one that is already listed, or one whose driver
+    // does not list its GPUs or lists one without a PCI address.
+    if (machine.driver(gpu.vendor).unlisted || may_be_known) continue;
     gpu.other_driver = driver_of(files, gpu.pci);
-    // Containers mask the entries of the GPUs that they were not given.
+    // A container hides the driver's /proc entries for the GPUs that it was not given. Such a GPU
+    // is bound to the right driver, so report its entry as missing and not the GPU as faulty.
     const VendorTraits& traits = traits_of(gpu.vendor);
     if (traits.driver_entries != nullptr && gpu.other_driver == traits.kernel_module) {
       gpu.file = {traits.driver_entries + gpu.pci, Access::missing};

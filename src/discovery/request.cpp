@@ -13,26 +13,25 @@ namespace {
 SiteFile read_site_file(const Files& files, const Helpers& helpers) {
   const std::string named(helpers.environment.get("GPUSEAT_CONFIG"));
   const std::string path = named.empty() ? "/etc/gpuseat.conf" : named;
-  // A file that is named may be on a network file system.
+  // A file that GPUSEAT_CONFIG names may be on a network file system, which can hang, so it is read
+  // under a deadline.
   const FileText file = named.empty() ? files.read(path, limits::site_file_bytes)
                                       : read_in_time({}, helpers, {path}).read(path);
   if (file.error == 0) return parse_site_file(file.text, shell_word(path), host_name());
   if (named.empty() && (file.error == ENOENT || file.error == ENOTDIR)) return {};
+  const auto unread = [&](const char* code, const std::string& fault, const char* fix) {
+    const std::string message = fmt::format("The site's file {} {}.", shell_word(path), fault);
+    return SiteFile{{}, {{code, Severity::warning, message, fix}}};
+  };
   if (file.error == ETIMEDOUT) {
-    return {
-        {},
-        {{"config-late"_code, Severity::warning,
-          fmt::format("The site's file {} was not read within a quarter of the deadline. This "
-                      "process goes on without it, so its seat may not agree with other ranks'.",
-                      shell_word(path)),
-          "Keep the file on a local disk, or raise GPUSEAT_DEADLINE."}}};
+    return unread("config-late"_code,
+                  "was not read within a quarter of the deadline. GPUs and CPUs that are chosen "
+                  "without its settings may conflict with those of other ranks",
+                  "Keep the file on a local disk, or raise GPUSEAT_DEADLINE.");
   }
-  return {{},
-          {{"bad-config"_code, Severity::warning,
-            fmt::format("The site's file {} can't be read: {}.", shell_word(path),
-                        error_text(file.error)),
-            named.empty() ? "Make it a file that every user can read."
-                          : "Correct GPUSEAT_CONFIG, or unset it."}}};
+  return unread("bad-config"_code, "can't be read: " + error_text(file.error),
+                named.empty() ? "Make the file readable by every user."
+                              : "Correct GPUSEAT_CONFIG, or unset it.");
 }
 
 }  // namespace
@@ -45,7 +44,8 @@ Request make_request(const Caller& caller, const Choices& choices, const Command
     return Helpers{caller.helper, environment, settings.deadline, began};
   };
   const Files files{std::string(environment.get("GPUSEAT_SYSROOT"))};
-  // The site's file can't set the deadline for reading itself.
+  // The deadline for reading the site's configuration file is resolved without that file's
+  // settings. The read may take a quarter of the time allowed.
   SiteFile site = read_site_file(
       files,
       helpers_under(resolve_settings(choices, environment, {}, {{Group::deadline}}, language))

@@ -1,8 +1,5 @@
 #include "discovery/runtime_probe.hpp"
 
-#include "model/names.hpp"
-#include "os/protocol.hpp"
-
 namespace gpuseat {
 
 RuntimeProbe::RuntimeProbe(Helpers helpers, Vendor vendor)

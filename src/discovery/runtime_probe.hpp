@@ -1,4 +1,4 @@
-// Asks a real runtime, in a helper process, which GPUs it shows.
+// A RuntimeProbe queries a real GPU runtime, in a child process, for the GPUs that it shows.
 #pragma once
 
 #include "model/view.hpp"
@@ -6,11 +6,13 @@
 
 namespace gpuseat {
 
-/// A runtime that is being asked. Several can be under way at once.
+/// A RuntimeProbe is one query of a vendor's GPU runtime, which starts in a child process on
+/// construction. Several probes can run at the same time.
 class RuntimeProbe {
  public:
   RuntimeProbe(Helpers helpers, Vendor vendor);
-  /// Waits, until the deadline at most.
+  /// Waits until the runtime has answered or the deadline has passed, and returns the outcome. Call
+  /// it only once.
   Answer answer();
 
  private:

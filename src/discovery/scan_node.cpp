@@ -13,6 +13,7 @@
 namespace gpuseat {
 namespace {
 
+/// A Scanner fills in a Scan from the node that this process runs on.
 class Scanner {
  public:
   Scanner(Scan& scan, const Request& request, Purpose purpose)
@@ -21,13 +22,13 @@ class Scanner {
   void run() {
     read_machine();
     predict_views(scan_);
-    confirm();
+    confirm_with_runtimes();
     if (runtime_made_device_files()) {
       read_machine();
       predict_views(scan_);
     }
     if (purpose_ == Purpose::diagnosis) {
-      learn_speed_order();
+      query_speed_order();
     } else if (scan_.view().visible.empty()) {
       add_evidence(scan_, request_);
     }
@@ -46,8 +47,8 @@ class Scanner {
     const auto wanted = vendors_to_query(
         machine, wants_details() || (is_for_seat() && settings_.ask == Ask::always));
     if (!wanted.empty()) {
-      // The runtimes start beside the management libraries, so that one's hang costs the other
-      // nothing.
+      // Start the runtime queries before querying the management libraries. The two then run at the
+      // same time, so a hang in one does not use up the other's time.
       predict_views(scan_);
       start_probes();
       query_management_libraries(machine, request_, wanted);
@@ -59,16 +60,16 @@ class Scanner {
       machine.nics = read_nics(request_.files);
     scan_.file_faults = settings_.findings;
     append(scan_.file_faults, follow_topo_file(machine, request_));
-    for (Device& gpu : machine.gpus) {
-      if (wants_details()) read_link(request_.files, gpu);
-    }
+    if (!wants_details()) return;
+    for (Device& gpu : machine.gpus) read_link(request_.files, gpu);
   }
 
-  [[nodiscard]] bool worth_asking(const View& view) const {
+  [[nodiscard]] bool should_query_runtime(const View& view) const {
     if (settings_.ask != Ask::automatic) return settings_.ask == Ask::always;
     const Helpers& helpers = request_.helpers;
     if (Clock::now() + helpers.timeout / 10 >= helpers.deadline) return false;
-    // An exported seat is one slice, named by its UUID, which leaves CUDA no choice.
+    // It is uncertain which MIG slice CUDA shows. That does not matter to a rank whose exported
+    // mask will name one slice by its UUID, so such a rank skips the query.
     if (view.uncertainty == Uncertainty::mig) return purpose_ != Purpose::exported_seat;
     return view.uncertainty != Uncertainty::none && view.uncertainty != Uncertainty::undescribed;
   }
@@ -78,24 +79,26 @@ class Scanner {
       auto& probe = probes_.at(index_of(view.vendor));
       const bool wanted =
           purpose_ == Purpose::diagnosis || !scan_.vendor_given || view.vendor == scan_.vendor;
-      if (probe || !wanted || !worth_asking(view)) continue;
+      if (probe || !wanted || !should_query_runtime(view)) continue;
       try {
         probe.emplace(request_.helpers, view.vendor);
       } catch (const Error&) {
-        // With no helper, a seat follows the prediction, whose doubt is then reported.
+        // If no child process can be started, a rank's GPUs are assigned from the prediction, and
+        // its uncertainty is reported later. Other uses of the scan fail, as does --ask always.
         if (!is_for_seat() || settings_.ask == Ask::always) throw;
       }
     }
   }
 
-  void confirm() {
+  void confirm_with_runtimes() {
     start_probes();
     if (std::ranges::none_of(probes_, [](const auto& probe) { return probe.has_value(); })) return;
     for (View& view : scan_.views) {
       auto& probe = probes_.at(index_of(view.vendor));
       if (!probe) continue;
       Answer answer = probe->answer();
-      // A rank must not lose its seat or its record because a runtime is slow.
+      // A slow runtime must not keep a rank from getting its GPUs or writing its record. For those
+      // purposes, a timeout is stored in `late_answer` and the prediction is kept.
       const bool late =
           answer.outcome == Answer::Outcome::hung && (is_for_seat() || purpose_ == Purpose::record);
       (late ? view.late_answer : view.answer) = std::move(answer);
@@ -103,7 +106,8 @@ class Scanner {
     predict_views(scan_);
   }
 
-  /// The first cuInit after a boot may create them.
+  /// Returns whether a runtime found GPUs although their device files were missing. The first
+  /// cuInit after a boot may create those files.
   [[nodiscard]] bool runtime_made_device_files() const {
     return std::ranges::any_of(scan_.views, [](const View& view) {
       return view.uncertainty == Uncertainty::missing_files && view.answer &&
@@ -111,8 +115,9 @@ class Scanner {
     });
   }
 
-  /// CUDA's order among mixed models is known only by asking, and a mask hides part of it.
-  void learn_speed_order() {
+  /// Sets each GPU's `speed_rank` on a node with different GPU models. Only CUDA itself knows its
+  /// order for such GPUs, so it is queried with the visibility masks unset, to include every GPU.
+  void query_speed_order() {
     if (settings_.ask == Ask::never) return;
     Helpers unmasked = request_.helpers;
     unmasked.environment = without_masks(unmasked.environment);
@@ -162,8 +167,8 @@ Scan scan_node(const Request& request, Purpose purpose) {
     }
   } else if (settings.ask == Ask::always && settings.given("--ask")) {
     throw usage_error(
-        "The runtime of a machine file's node can't be asked from here.",
-        fmt::format("Ask on the node itself, without {}.", settings.name_as_set("--machine")));
+        "A machine file has no GPU runtime, so the runtime can't be queried.",
+        fmt::format("Run on the node itself, without {}.", settings.name_as_set("--machine")));
   } else {
     scan.machine = read_machine_file(request);
     predict_views(scan);
@@ -177,7 +182,8 @@ void add_details(Scan& scan, const Request& request) {
   if (!machine.live()) return;
   query_management_libraries(machine, request, vendors_to_query(machine, true));
   for (Device& gpu : machine.gpus) read_link(request.files, gpu);
-  // What is learnt now must not change whose GPUs the seats are.
+  // Pin the vendor while predicting again, so that the new details cannot change which vendor's
+  // GPUs are assigned to the ranks.
   const bool given = std::exchange(scan.vendor_given, true);
   predict_views(scan);
   scan.vendor_given = given;

@@ -1,32 +1,42 @@
-// The stages in their order: read the kernel's files, enrich that from the management library if
-// need be, predict each runtime's view, and confirm it with the runtime if it is in doubt.
+// A scan of a node has four stages. It reads the kernel's files, adds details from the vendors'
+// management libraries if they are needed, and predicts which GPUs each runtime will show. Last, it
+// queries the real runtime wherever that prediction is uncertain.
 #pragma once
 
 #include "discovery/request.hpp"
-#include "model/scan.hpp"
 
 namespace gpuseat {
 
-/// What the survey is for. Nothing else is read.
+/// Purpose says what a scan of the node will be used for. The scan reads only what that use needs.
 enum class Purpose {
   count,
-  exported_seat,  ///< for a rank whose mask will be rewritten
-  selected_seat,  ///< for a rank that selects an ordinal, and so can have only GPUs that it sees
+  /// `exported_seat` is for a rank that gets its GPUs through a rewritten visibility variable, such
+  /// as CUDA_VISIBLE_DEVICES.
+  exported_seat,
+  /// `selected_seat` is for a rank that selects its GPU by ordinal, as with cudaSetDevice, and so
+  /// can get only a GPU that is already visible to it.
+  selected_seat,
   record,
   diagnosis,
-  examination,  ///< a diagnosis, with the links between the GPUs too
+  /// `examination` reads everything that `diagnosis` does, and also the links between the GPUs.
+  examination,
 };
 
-/// If it finds no usable GPU, the survey has the evidence to say why, whatever the purpose.
+/// Scans this node, or the machine file that the settings name. If no GPU is usable, the result
+/// includes the facts that explain why, whatever the `purpose`.
 Scan scan_node(const Request& request, Purpose purpose);
-/// Adds serials and the like to a survey for a seat, and predicts anew from what that reveals.
+/// Adds serial numbers, PCIe link widths and other details to a scan that was made without them.
+/// Then predicts the visible GPUs again, because the details can change the prediction.
 void add_details(Scan& scan, const Request& request);
-/// Adds each card's health to a survey that has its details.
+/// Adds each GPU's health readings to `scan`, which must already hold the details from the
+/// management libraries (see add_details()).
 void add_health(Scan& scan, const Request& request);
 
-/// As for Purpose::selected_seat. Predicting anew undoes it.
+/// Limits the GPUs that may be assigned to ranks (`view.grant`) to those that the runtime shows to
+/// this process. A later call of predict_views() undoes the change.
 void limit_grant_to_visible(View& view);
-/// Adds the GPUs that have no driver, and the container or scheduler.
+/// Adds facts to `scan` that can explain a missing GPU: the GPUs on the PCI bus that have no
+/// driver, and the container or scheduler in use.
 void add_evidence(Scan& scan, const Request& request);
 
 }  // namespace gpuseat

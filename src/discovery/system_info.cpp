@@ -1,10 +1,9 @@
-#include "discovery/system_info.hpp"
+#include "discovery/evidence.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "launcher/scheduler.hpp"
 #include "os/sysfs.hpp"
 
@@ -34,7 +33,10 @@ std::vector<std::string> own_groups() {
   return names;
 }
 
-void read_system(const Files& files, SystemInfo& found) {
+}  // namespace
+
+SystemInfo read_system_info(const Files& files, const Environment& environment) {
+  SystemInfo found;
   found.kernel = files.text("/proc/sys/kernel/osrelease");
   const std::string release = files.text("/etc/os-release");
   for (const auto line : split(release, '\n')) {
@@ -45,27 +47,19 @@ void read_system(const Files& files, SystemInfo& found) {
                   contains(found.kernel, ".el") || contains(found.kernel, ".fc");
   found.selinux = files.text("/sys/fs/selinux/enforce") == "1";
   found.was_suspended = parse_number(files.text("/sys/power/suspend_stats/success")) > 0;
-  // Four bytes of attributes come before an EFI variable's value.
+  // An efivars file starts with four bytes of attributes, so the variable's value is at offset 4.
   const std::string secure_boot =
       files.read("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c").text;
   found.secure_boot = secure_boot.size() > 4 && secure_boot[4] == 1;
   found.guest = contains(files.text("/proc/cpuinfo"), " hypervisor") ||
                 files.exists("/sys/hypervisor/type") ||
                 files.text("/sys/class/dmi/id/sys_vendor") == "QEMU";
-}
-
-}  // namespace
-
-SystemInfo read_system_info(const Files& files, const Environment& environment) {
-  SystemInfo found;
-  read_system(files, found);
   found.container = container_engine(files, environment);
   found.wsl = files.exists("/dev/dxg") || environment.has("WSL_DISTRO_NAME") ||
               contains(lower(found.kernel), "microsoft");
-  found.wsl_has_gpu = found.wsl && std::ranges::any_of(files.list("/sys/bus/pci/devices"),
-                                                       [&](const std::string& pci) {
-                                                         return driver_of(files, pci) == "dxgkrnl";
-                                                       });
+  const auto is_wsl_gpu = [&](const auto& pci) { return driver_of(files, pci) == "dxgkrnl"; };
+  found.wsl_has_gpu =
+      found.wsl && std::ranges::any_of(files.list("/sys/bus/pci/devices"), is_wsl_gpu);
   found.has_scheduler = environment.has(scheduler.config_variable) ||
                         std::ranges::any_of(scheduler.config_files,
                                             [&](const char* path) { return files.exists(path); });

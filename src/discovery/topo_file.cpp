@@ -16,8 +16,7 @@ CpuSet cpus_at(const Message& place, const Machine& machine) {
   return parse_cpu_mask(mask).value_or(CpuSet{}) & machine.cpus;
 }
 
-template <typename Devices>
-void move_to_places(Devices& devices, const std::vector<Message>& places, const Machine& machine) {
+void move_to_places(auto& devices, const std::vector<Message>& places, const Machine& machine) {
   for (const Message& place : places) {
     for (auto& device : devices) {
       if (device.pci.empty() || place.text("pci") != device.pci) continue;
@@ -27,15 +26,16 @@ void move_to_places(Devices& devices, const std::vector<Message>& places, const 
   }
 }
 
-/// Gives what is wrong with the file, or nothing.
+/// Applies the NCCL topology file at `path` to `machine`. Returns what is wrong with the file, as
+/// the predicate of a sentence, or an empty string on success.
 std::string apply_topo_file(Machine& machine, const Helpers& helpers, const std::string& path) {
   const auto child = helpers.start({"topo-file", path});
   if (!child->wait(helpers.deadline)) return "was not read in time";
   if (const Message* fault = child->find("fault")) return fault->text("text");
   if (!child->finished()) return "can't be read";
   for (const Device& gpu : machine.gpus) {
-    const auto is_its = [&](const Message& place) { return place.text("pci") == gpu.pci; };
-    if (!gpu.integrated && !gpu.pci.empty() && std::ranges::none_of(child->messages(), is_its))
+    const auto is_this_gpu = [&](const Message& place) { return place.text("pci") == gpu.pci; };
+    if (!gpu.integrated && !gpu.pci.empty() && std::ranges::none_of(child->messages(), is_this_gpu))
       return fmt::format("lacks {}, so it seems to be another machine's", describe(gpu));
   }
   move_to_places(machine.gpus, child->messages(), machine);
@@ -56,9 +56,8 @@ Findings follow_topo_file(Machine& machine, const Request& request) {
   }
   if (fault.empty()) return {};
   return {{"bad-topo-file"_code, Severity::warning,
-           fmt::format(
-               "The file {} of NCCL_TOPO_FILE {}. What is near each GPU is taken from the kernel.",
-               shell_word(path), fault),
+           fmt::format("The file {} in NCCL_TOPO_FILE {}. GPU locality is read from the kernel.",
+                       shell_word(path), fault),
            "Name the file that came with this machine's image, or unset NCCL_TOPO_FILE."}};
 }
 

@@ -7,7 +7,6 @@
 
 #include "base/limits.hpp"
 #include "base/pci.hpp"
-#include "base/text.hpp"
 #include "model/machine.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
@@ -15,8 +14,9 @@
 namespace gpuseat {
 namespace {
 
-/// hwloc takes these settings from the environment only. Some of the user's, such as HWLOC_XMLFILE,
-/// would put another machine in place of the one asked for.
+/// Clears the user's HWLOC_* variables, because some, such as HWLOC_XMLFILE, would make hwloc load
+/// a different machine. Then turns off hwloc's plugins and error messages, which can be done only
+/// through the environment.
 void reset_hwloc_variables() {
   const Environment environment = capture_environment();
   for (const auto& [name, value] : environment.variables()) {
@@ -30,7 +30,7 @@ void check(int result, const char* action) {
   if (result == 0) return;
   throw Error("helper-failed"_code,
               fmt::format("hwloc could not {}: {}.", action, error_text(errno)),
-              "Check that /sys and /proc are mounted, and that lstopo works here.");
+              "Check that /sys and /proc are mounted, and that lstopo works on this node.");
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ Topology::Topology() {
 
 std::optional<Topology> Topology::from_xml(const std::string& text) {
   Topology topology;
-  // If the first call failed, a load would read this node instead.
+  // Do not load after set_xmlbuffer has failed, because hwloc would then read this node instead.
   if (hwloc().topology_set_xmlbuffer(topology.get(), text.c_str(),
                                      static_cast<int>(text.size()) + 1) != 0 ||
       hwloc().topology_load(topology.get()) != 0) {
@@ -64,11 +64,11 @@ Topology Topology::from_synthetic(const std::string& description) {
 
 Topology Topology::from_kernel(const std::string& root) {
   Topology topology;
-  // A snapshot is of the node, and not of the cpuset of the job that made it.
+  // HWLOC_ALLOW=all makes hwloc describe the whole node, and not only this job's cpuset.
   ::setenv("HWLOC_ALLOW", "all", 1);
   if (!root.empty()) ::setenv("HWLOC_FSROOT", root.c_str(), 1);
   hwloc().topology_set_io_types_filter(topology.get(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  // The x86 component would move the process to each CPU in turn.
+  // Disable hwloc's x86 component, because it would bind this process to each CPU in turn.
   hwloc().topology_set_components(topology.get(), HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   check(hwloc().topology_load(topology.get()), "read this node");
   return topology;

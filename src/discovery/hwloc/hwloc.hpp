@@ -1,4 +1,4 @@
-// An hwloc topology with its plugins off: they start GPU runtimes and try X displays.
+// This file wraps the parts of hwloc that gpuseat uses to read and write machine files.
 #pragma once
 
 #include <memory>
@@ -12,22 +12,26 @@
 
 namespace gpuseat {
 
+/// A Topology owns an hwloc topology. It is loaded with hwloc's plugins off, because they start GPU
+/// runtimes and try to open X displays.
 class Topology {
  public:
-  /// Nothing if hwloc refuses the text.
+  /// Loads a topology from the XML in `text`. Returns nullopt if hwloc rejects the XML.
   static std::optional<Topology> from_xml(const std::string& text);
+  /// Builds a topology from an hwloc synthetic description, such as "pack:2 core:8 pu:2".
   static Topology from_synthetic(const std::string& description);
-  /// This node, or the copy of its files under `root`.
+  /// Reads the topology of this node, or of a copy of /sys and /proc under `root` if that is set.
   static Topology from_kernel(const std::string& root);
 
   [[nodiscard]] hwloc_topology_t get() const { return handle_.get(); }
   [[nodiscard]] hwloc_obj_t root() const { return hwloc().get_obj_by_depth(get(), 0, 0); }
   [[nodiscard]] std::vector<hwloc_obj_t> objects(hwloc_obj_type_t type) const;
-  /// Within the allowed set. For an I/O object, those of its first ancestor that has any.
+  /// Returns the CPUs of `object` that are in the topology's allowed set. For an I/O object, which
+  /// has no CPUs, it uses the nearest ancestor that has some.
   [[nodiscard]] CpuSet cpus_of(hwloc_obj_t object) const;
   [[nodiscard]] std::string to_xml() const;
 
-  /// Those of the efficiency cores.
+  /// Returns the CPUs of the efficiency cores. The set is empty if all cores are of one kind.
   [[nodiscard]] CpuSet slow_cpus() const;
 
  private:
@@ -38,8 +42,9 @@ class Topology {
       nullptr, hwloc().topology_destroy};
 };
 
+/// Returns the address of an hwloc PCI device, such as "0000:c1:00.0".
 std::string address_of(hwloc_obj_t pci);
-/// Empty if the object has none of that name.
+/// Returns the value of the info attribute `name` of `object`, or an empty string if it has none.
 std::string info_of(hwloc_obj_t object, const char* name);
 
 }  // namespace gpuseat

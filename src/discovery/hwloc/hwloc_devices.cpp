@@ -8,8 +8,6 @@
 namespace gpuseat {
 namespace {
 
-using Objects = std::vector<hwloc_obj_t>;
-
 std::string_view name_of(hwloc_obj_t object) { return object->name != nullptr ? object->name : ""; }
 
 std::string bridges_of(hwloc_obj_t pci) {
@@ -20,8 +18,8 @@ std::string bridges_of(hwloc_obj_t pci) {
   return path;
 }
 
-Objects children_of(hwloc_obj_t parent) {
-  Objects children;
+std::vector<hwloc_obj_t> children_of(hwloc_obj_t parent) {
+  std::vector<hwloc_obj_t> children;
   for (hwloc_obj_t child = parent->io_first_child; child != nullptr; child = child->next_sibling) {
     if (child->type == HWLOC_OBJ_OS_DEVICE) children.push_back(child);
   }
@@ -53,7 +51,8 @@ void add_gpu(const Topology& topology, hwloc_obj_t pci, Vendor vendor, Machine& 
 }
 
 void add_nics(const Topology& topology, hwloc_obj_t pci, Machine& machine) {
-  // Sites name any fast interface hsn or hsi, so the card's maker decides.
+  // A Slingshot NIC is recognised by its PCI vendor ID. Its name alone is not enough, because sites
+  // call any fast interface hsn or hsi.
   constexpr unsigned cray = 0x17db;
   constexpr unsigned hpe = 0x1590;
   const unsigned maker = pci->attr->pcidev.vendor_id;
@@ -68,7 +67,8 @@ void add_nics(const Topology& topology, hwloc_obj_t pci, Machine& machine) {
   }
 }
 
-/// The file's own numbers where each GPU has one to itself, and else PCI order.
+/// Sets the index and driver order of one vendor's GPUs. It keeps the indices from the machine file
+/// if every GPU has a distinct one, and otherwise numbers the GPUs in PCI order.
 void number_gpus(Machine& machine, Vendor vendor) {
   std::vector<Device*> gpus;
   std::set<int> numbers;

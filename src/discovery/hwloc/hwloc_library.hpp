@@ -1,5 +1,5 @@
-// hwloc is loaded only where a machine file is read or made. Linking it would cost every rank a
-// twentieth of its start-up, and fail the job on a node that lacks it.
+// hwloc is loaded at run time, and only when a machine file is read or written. Linking it would
+// add about 5% to every rank's start-up time, and would fail the job on a node that lacks hwloc.
 #pragma once
 
 #include <hwloc.h>
@@ -9,12 +9,14 @@
 
 namespace gpuseat {
 
-// NOLINTBEGIN(*-macro-*): only a macro gives both a function's name and its type
+// NOLINTBEGIN(*-macro-*): only a macro can derive both a symbol and its type from one name.
 #define GPUSEAT_HWLOC(name) \
   decltype(&hwloc_##name) name = library.find<decltype(hwloc_##name)>("hwloc_" #name)
 
+/// HwlocLibrary holds the loaded hwloc library and a pointer to each function that gpuseat calls.
 struct HwlocLibrary {
-  Library library{own_library("libhwloc.so.15"), "libhwloc.so.15"};  // every hwloc 2
+  // Every release of hwloc 2 has the soname libhwloc.so.15.
+  Library library{own_library("libhwloc.so.15"), "libhwloc.so.15"};
   GPUSEAT_HWLOC(bitmap_alloc);
   GPUSEAT_HWLOC(bitmap_first);
   GPUSEAT_HWLOC(bitmap_free);
@@ -37,7 +39,8 @@ struct HwlocLibrary {
   GPUSEAT_HWLOC(topology_set_synthetic);
   GPUSEAT_HWLOC(topology_set_type_filter);
   GPUSEAT_HWLOC(topology_set_xmlbuffer);
-  /// Null before hwloc 2.4, whose header lacks it too.
+  /// KindInfo is the type of hwloc_cpukinds_get_info, which headers before hwloc 2.4 do not
+  /// declare. With such an older library, `cpukinds_get_info` is null.
   using KindInfo = int(hwloc_topology_t, unsigned, hwloc_bitmap_t, int*, unsigned*, hwloc_info_s**,
                        unsigned long);
   KindInfo* cpukinds_get_info = library.find<KindInfo>("hwloc_cpukinds_get_info");
@@ -46,7 +49,8 @@ struct HwlocLibrary {
 #undef GPUSEAT_HWLOC
 // NOLINTEND(*-macro-*)
 
-/// Throws if it can't be loaded.
+/// Returns hwloc's functions, and loads the library on the first call. Throws if the library cannot
+/// be loaded or is older than 2.1.
 const HwlocLibrary& hwloc();
 
 }  // namespace gpuseat

@@ -5,29 +5,29 @@
 
 #include "base/limits.hpp"
 #include "discovery/hwloc/hwloc_devices.hpp"
-#include "discovery/hwloc/hwloc_links.hpp"
 #include "model/examples.hpp"
-#include "model/names.hpp"
 #include "os/files.hpp"
 #include "os/protocol.hpp"
 
 namespace gpuseat {
 namespace {
 
-// Info attributes of a snapshot's root object.
+// `gpuseat snapshot` stores its format version and its list of devices under these two keys, as
+// info attributes of the hwloc root object.
 constexpr const char* format_key = "GpuseatFormat";
 constexpr const char* devices_key = "GpuseatDevices";
 constexpr int snapshot_format = 1;
 
 constexpr const char* remake_fix =
-    "Make it again on the node, with: gpuseat snapshot > node.xml (or: lstopo node.xml)";
+    "Make the file again on the node, with: gpuseat snapshot > node.xml (or: lstopo node.xml)";
 
-Error refusal(const std::string& name, std::string_view why, std::string fix = remake_fix) {
+Error bad_file(const std::string& name, std::string_view why, std::string fix = remake_fix) {
   return {"bad-machine-file"_code, fmt::format("The machine file {} {}.", shell_word(name), why),
           std::move(fix)};
 }
 
-/// hwloc recurses once for each level.
+/// Returns whether the XML elements in `text` nest deeper than `limits::nesting`. hwloc's parser
+/// recurses once for each level, so deep nesting could overflow the stack.
 bool nests_too_deep(std::string_view text) {
   int depth = 0;
   for (std::size_t at = 0; at + 1 < text.size() && depth <= limits::nesting; ++at) {
@@ -54,28 +54,29 @@ std::string without_comments(std::string_view text) {
 std::string read_xml(const std::string& path) {
   const FileText file = read_file(path, limits::machine_file_bytes);
   if (file.error == EFBIG) {
-    throw refusal(
+    throw bad_file(
         path, fmt::format("is larger than the limit of {} MiB", limits::machine_file_bytes >> 20U));
   }
   if (file.error != 0) {
-    throw refusal(path, "can't be read: " + error_text(file.error),
-                  "Check the path, or name a built-in machine such as example:eight-gpu.");
+    throw bad_file(path, "can't be read: " + error_text(file.error),
+                   "Check the path, or name a built-in machine such as example:eight-gpu.");
   }
-  // hwloc's own parser knows no byte-order mark, carriage return or comment.
+  // Remove the byte-order mark, carriage returns and comments, which hwloc's built-in XML parser
+  // does not accept.
   const std::string text(trim(without_comments(with_unix_line_ends(without_bom(file.text)))));
-  if (text.empty()) throw refusal(path, "is empty");
+  if (text.empty()) throw bad_file(path, "is empty");
   if (contains(text.substr(0, 4), std::string_view("\0", 1))) {
-    throw refusal(path, "is not UTF-8 text", "Save it as UTF-8: iconv -f UTF-16 -t UTF-8");
+    throw bad_file(path, "is not UTF-8 text", "Save the file as UTF-8: iconv -f UTF-16 -t UTF-8");
   }
-  if (!contains(text, "<topology")) throw refusal(path, "is not hwloc XML");
-  if (!contains(text, "</topology>")) throw refusal(path, "is cut short");
+  if (!contains(text, "<topology")) throw bad_file(path, "is not hwloc XML");
+  if (!contains(text, "</topology>")) throw bad_file(path, "is cut short");
   if (contains(text, "<topology version=\"3")) {
-    throw refusal(path, "is in hwloc's XML 3 format, which hwloc 2 can't read",
-                  fmt::format("Convert it with hwloc 3: lstopo -i {} --export-xml-flags v2 v2.xml",
-                              shell_word(path)));
+    throw bad_file(path, "is in hwloc's XML 3 format, which hwloc 2 can't read",
+                   fmt::format("Convert with hwloc 3: lstopo -i {} --export-xml-flags v2 v2.xml",
+                               shell_word(path)));
   }
   if (nests_too_deep(text))
-    throw refusal(path, fmt::format("nests deeper than {} levels", limits::nesting));
+    throw bad_file(path, fmt::format("nests deeper than {} levels", limits::nesting));
   return text + "\n";
 }
 
@@ -95,7 +96,8 @@ void read_cpus(const Topology& topology, Machine& machine) {
   machine.numa_nodes.clear();
   CpuSet covered;
   for (hwloc_obj_t node : topology.objects(HWLOC_OBJ_NUMANODE)) {
-    // hwloc gives a node without CPUs, such as HBM or a GPU's memory, those of its neighbours.
+    // Skip NUMA nodes that have no CPUs of their own, such as HBM or a GPU's memory. hwloc reports
+    // the CPUs of a neighbouring node for them.
     const bool on_gpu = node->subtype != nullptr && std::string_view(node->subtype) == "GPUMemory";
     const CpuSet cpus = topology.cpus_of(node);
     if (on_gpu || cpus.empty() || covered.intersects(cpus)) continue;
@@ -106,10 +108,10 @@ void read_cpus(const Topology& topology, Machine& machine) {
 
 Machine stored_machine(const Topology& topology, const std::string& name) {
   if (parse_number(info_of(topology.root(), format_key)) > snapshot_format) {
-    throw refusal(name, "is a snapshot from a newer gpuseat", "Update gpuseat.");
+    throw bad_file(name, "is a snapshot from a newer gpuseat", "Update gpuseat.");
   }
   auto machine = from_text<Machine>(info_of(topology.root(), devices_key));
-  if (!machine) throw refusal(name, "is a snapshot whose list of GPUs is damaged");
+  if (!machine) throw bad_file(name, "is a snapshot whose list of GPUs is damaged");
   return *machine;
 }
 
@@ -119,7 +121,8 @@ struct Loaded {
 };
 
 Loaded load_example(const Example& example) {
-  // Numbered as Linux does on x86: every core's first thread, and then every core's second.
+  // Number the hardware threads as Linux does on x86: first the first thread of every core, and
+  // then the second thread of every core.
   std::vector<int> threads;
   for (int i = 0; i < 2 * example.cores; ++i) threads.push_back(i / 2 + i % 2 * example.cores);
   Loaded loaded{Topology::from_synthetic(
@@ -136,7 +139,7 @@ Loaded load(const std::string& name) {
   if (name.starts_with(prefix)) return load_example(example_named(name.substr(prefix.size())));
 
   auto topology = Topology::from_xml(read_xml(name));
-  if (!topology) throw refusal(name, "is damaged, or is not hwloc XML");
+  if (!topology) throw bad_file(name, "is damaged, or is not hwloc XML");
   Machine machine;
   if (info_of(topology->root(), format_key).empty()) {
     machine.host = info_of(topology->root(), "HostName");
@@ -146,18 +149,18 @@ Loaded load(const std::string& name) {
   }
   read_cpus(*topology, machine);
   read_link_matrices(*topology, machine);
-  if (machine.cores.empty()) throw refusal(name, "describes no cores");
+  if (machine.cores.empty()) throw bad_file(name, "describes no cores");
   if (hwloc().bitmap_next(topology->root()->cpuset, limits::cpus - 1) >= 0) {
-    throw refusal(name, fmt::format("has more than {} CPUs", limits::cpus));
+    throw bad_file(name, fmt::format("has more than {} CPUs", limits::cpus));
   }
   std::size_t gpus = 0;
   for (const Device& gpu : machine.gpus) gpus += std::max<std::size_t>(1, gpu.parts.size());
-  if (gpus > limits::gpus) throw refusal(name, fmt::format("has more than {} GPUs", limits::gpus));
+  if (gpus > limits::gpus) throw bad_file(name, fmt::format("has more than {} GPUs", limits::gpus));
   return {std::move(*topology), std::move(machine)};
 }
 
-/// Without its plugins hwloc knows no GPU by name, so each gets a box of its own for lstopo to
-/// draw.
+/// Inserts a Misc object with each GPU's name into `topology`, so that lstopo draws a labelled box
+/// for the GPU. Without its plugins, hwloc does not know the GPUs' names.
 void label_gpus(const Topology& topology, const Machine& machine) {
   const auto functions = topology.objects(HWLOC_OBJ_PCI_DEVICE);
   for (const Device& gpu : machine.gpus) {
@@ -176,7 +179,7 @@ void label_gpus(const Topology& topology, const Machine& machine) {
 std::string store(const Topology& topology, Machine machine) {
   if (info_of(topology.root(), format_key).empty()) {
     label_gpus(topology, machine);
-    // The topology itself holds these.
+    // Leave the CPU layout out of the stored Machine, because the hwloc topology already holds it.
     machine.cores = machine.l3_caches = machine.packages = {};
     machine.numa_nodes = {};
     hwloc().obj_add_info(topology.root(), format_key, std::to_string(snapshot_format).c_str());

@@ -42,9 +42,11 @@ void leave_element(void* data, const char* name) {
   if (name == std::string_view("pci") && !walk.bridges.empty()) walk.bridges.pop_back();
 }
 
-/// Gives what is wrong with the text, or nothing.
+/// Parses the NCCL topology XML in `text` into `walk`. Returns what is wrong with the file, as the
+/// predicate of a sentence, or an empty string on success.
 std::string walk_tree(const std::string& text, TreeWalk& walk) {
-  // Loaded here, as hwloc is, so that ranks which have no such file don't pay for it.
+  // expat is loaded at run time and not linked, so that it does not slow the start of ranks that
+  // have no NCCL topology file.
   const Library expat{own_library("libexpat.so.1"), "libexpat.so.1"};
   if (!expat) return "can't be read without the expat library: " + expat.error();
   XML_Parser parser = expat.find<decltype(XML_ParserCreate)>("XML_ParserCreate")(nullptr);

@@ -3,16 +3,15 @@
 #include "discovery/reports/reports.hpp"
 #include "discovery/rules/visibility.hpp"
 #include "model/links.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 namespace {
 
-Json count_json(const RuntimeCount& tally) {
-  return {{"status", name_of(tally.status)},
-          {"count", tally.count},
-          {"source", name_of(tally.source)},
-          {"certain", tally.certain}};
+Json count_json(const RuntimeCount& result) {
+  return {{"status", name_of(result.status)},
+          {"count", result.count},
+          {"source", name_of(result.source)},
+          {"certain", result.certain}};
 }
 
 Json runtimes_json(const Scan& scan) {

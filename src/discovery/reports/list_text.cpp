@@ -1,18 +1,15 @@
 #include "discovery/reports/reports.hpp"
 
-#include <algorithm>
-
 #include "base/table.hpp"
 #include "model/links.hpp"
-#include "model/names.hpp"
 #include "vendor/rules/traits.hpp"
 
 namespace gpuseat {
 namespace {
 
-std::string verdict(const View& view) {
+std::string summary_of(const View& view) {
   const char* runtime = title_of(runtime_of(view.vendor));
-  if (view.status == Status::broken) return fmt::format("{} does not start here.", runtime);
+  if (view.status == Status::broken) return fmt::format("{} fails to start on this node.", runtime);
   return fmt::format("{} shows this process {} of {} ({}{}).", runtime, view.visible.size(),
                      counted(view.gpus.size(), fmt::format("{} GPU", title_of(view.vendor))),
                      name_of(view.source()), view.certain() ? "" : ", uncertain");
@@ -48,7 +45,7 @@ std::string list_text(const Scan& scan, const Terminal& terminal) {
   for (const View& view : scan.views) {
     if (view.gpus.empty() || (scan.vendor_given && view.vendor != scan.vendor)) continue;
     text += (text.empty() ? "" : "\n") + vendor_table(view, terminal) + "\n" +
-            terminal.paragraph(verdict(view));
+            terminal.paragraph(summary_of(view));
   }
   return text.empty() ? "No GPU was found.\n" : text;
 }

@@ -1,6 +1,6 @@
-// The matrix of `gpuseat topo`.
+// This file formats the matrix of connections between GPUs that `gpuseat topo` prints.
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "base/table.hpp"
 #include "discovery/reports/reports.hpp"
@@ -12,45 +12,49 @@ namespace {
 
 using PathMatrix = std::vector<std::vector<std::string>>;
 
-/// Consecutive GPUs that have one row.
-struct Fold {
+/// A GpuRange is a run of consecutive GPUs, from `first` to `last` inclusive, that share one row
+/// and one column of the printed matrix.
+struct GpuRange {
   std::size_t first;
   std::size_t last;
 };
 
-std::vector<Fold> fold_alike(const std::vector<Device>& gpus, const PathMatrix& paths) {
-  constexpr std::size_t fits_unfolded = 8;
-  std::vector<Fold> folds;
+/// Groups consecutive GPUs that have the same vendor, nearby CPUs and paths to the other GPUs. With
+/// eight GPUs or fewer, each GPU is a group of its own.
+std::vector<GpuRange> group_alike(const std::vector<Device>& gpus, const PathMatrix& paths) {
+  constexpr std::size_t most_ungrouped = 8;
+  std::vector<GpuRange> groups;
   for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
-    const std::size_t first = folds.empty() ? 0 : folds.back().first;
-    bool alike = gpus.size() > fits_unfolded && gpu > 0 && gpus[gpu].vendor == gpus[first].vendor &&
+    const std::size_t first = groups.empty() ? 0 : groups.back().first;
+    bool alike = gpus.size() > most_ungrouped && gpu > 0 &&
+                 gpus[gpu].vendor == gpus[first].vendor &&
                  gpus[gpu].near_cpus == gpus[first].near_cpus;
     for (std::size_t other = 0; alike && other < gpus.size(); ++other)
       alike = other == gpu || paths[gpu][other] == paths[first][other == first ? first + 1 : other];
-    if (!alike) folds.push_back({gpu, gpu});
-    folds.back().last = gpu;
+    if (!alike) groups.push_back({gpu, gpu});
+    groups.back().last = gpu;
   }
-  return folds;
+  return groups;
 }
 
-std::string name_of_fold(const std::vector<Device>& gpus, const Fold& fold) {
-  const Device& first = gpus[fold.first];
+std::string name_of_group(const std::vector<Device>& gpus, const GpuRange& group) {
+  const Device& first = gpus[group.first];
   const bool mixed = gpus.front().vendor != gpus.back().vendor;
   return fmt::format("{}{}{}", mixed ? title_of(first.vendor) : "GPU", smi_label(first),
-                     fold.last > fold.first ? "-" + smi_label(gpus[fold.last]) : "");
+                     group.last > group.first ? "-" + smi_label(gpus[group.last]) : "");
 }
 
-std::string nics_of_fold(const Machine& machine, const std::vector<Device>& gpus,
-                         const Fold& fold) {
+std::string nics_of_group(const Machine& machine, const std::vector<Device>& gpus,
+                          const GpuRange& group) {
   std::vector<std::string> nics;
-  for (std::size_t at = fold.first; at <= fold.last; ++at) {
+  for (std::size_t at = group.first; at <= group.last; ++at) {
     if (!gpus[at].nic.empty() && std::ranges::count(nics, gpus[at].nic) == 0)
       nics.push_back(gpus[at].nic);
   }
-  const auto nic = std::ranges::find(machine.nics, gpus[fold.first].nic, &Nic::name);
+  const auto nic = std::ranges::find(machine.nics, gpus[group.first].nic, &Nic::name);
   if (nics.size() != 1 || nic == machine.nics.end()) return join(nics, ",");
   return fmt::format("{} ({})", nic->name,
-                     pci_path(machine, gpus[fold.first], nic->bridges, nic->near_cpus));
+                     pci_path(machine, gpus[group.first], nic->bridges, nic->near_cpus));
 }
 
 std::string meaning_of(const Link& link) {
@@ -63,15 +67,12 @@ std::string meaning_of(const Link& link) {
       link.gb_per_s ? fmt::format("{:.0f} GB/s each way", *link.gb_per_s) : "of unknown speed");
 }
 
-/// Only for the words that `table` has.
+/// Returns the legend that explains the abbreviations in the printed matrix `table`. It leaves out
+/// those that do not occur.
 std::string legend_of(const std::string& table, const LinkTable& links, const Terminal& terminal) {
-  std::vector<std::pair<std::string, std::string>> meanings;
-  for (const auto& [ends, link] : links.all()) {
-    if (std::ranges::count(meanings, link_word(link),
-                           &std::pair<std::string, std::string>::first) == 0)
-      meanings.emplace_back(link_word(link), meaning_of(link));
-  }
-  std::ranges::sort(meanings);
+  std::map<std::string, std::string> direct;
+  for (const auto& [ends, link] : links.all()) direct.emplace(link_word(link), meaning_of(link));
+  std::vector<std::pair<std::string, std::string>> meanings(direct.begin(), direct.end());
   for (const auto& [word, meaning] : {std::pair{"CARD", "parts of one card"},
                                       {"PIX", "PCIe, through one switch"},
                                       {"PXB", "PCIe, through several switches"},
@@ -94,25 +95,26 @@ std::string topo_text(const Scan& scan, const Terminal& terminal) {
   std::ranges::stable_sort(
       gpus, {}, [](const Device& gpu) { return std::tuple(gpu.vendor, !gpu.index, gpu.index); });
   const PathMatrix paths = path_matrix(scan.machine, gpus);
-  const auto folds = fold_alike(gpus, paths);
+  const auto groups = group_alike(gpus, paths);
   std::vector<Table::Column> columns{{"smi"}};
-  for (const Fold& fold : folds) columns.push_back({name_of_fold(gpus, fold)});
+  for (const GpuRange& group : groups) columns.push_back({name_of_group(gpus, group)});
   columns.insert(columns.end(), {{"NUMA"}, {"Near CPUs"}, {"NIC"}});
   Table table(columns, 1);
-  for (const Fold& row : folds) {
+  for (const GpuRange& row : groups) {
     const Device& gpu = gpus[row.first];
-    std::vector<std::string> cells{name_of_fold(gpus, row)};
-    for (const Fold& column : folds) cells.push_back(paths[row.first][column.last]);
+    std::vector<std::string> cells{name_of_group(gpus, row)};
+    for (const GpuRange& column : groups) cells.push_back(paths[row.first][column.last]);
     cells.insert(cells.end(), {number_text(gpu.numa), gpu.near_cpus.to_string(),
-                               nics_of_fold(scan.machine, gpus, row)});
+                               nics_of_group(scan.machine, gpus, row)});
     table.add(cells);
   }
-  const std::string text = table.text(terminal);
-  return text + legend_of(text, LinkTable(scan.machine, gpus), terminal) +
-         (folds.size() < gpus.size()
-              ? "\n" + terminal.paragraph("GPUs that are linked alike share a row. On the diagonal "
-                                          "is the way between them.")
-              : "");
+  std::string text = table.text(terminal);
+  text += legend_of(text, LinkTable(scan.machine, gpus), terminal);
+  if (groups.size() == gpus.size()) return text;
+  return text + "\n" +
+         terminal.paragraph(
+             "GPUs with the same links share a row. The diagonal shows how those GPUs are linked "
+             "to each other.");
 }
 
 }  // namespace gpuseat

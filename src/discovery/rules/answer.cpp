@@ -1,8 +1,7 @@
-// Joins what a real runtime reported to the GPUs that discovery found.
+// This file matches the GPUs that a real runtime reported to the GPUs already found on the node.
 #include <algorithm>
 
 #include "discovery/rules/visibility.hpp"
-#include "model/names.hpp"
 #include "vendor/rules/masks.hpp"
 #include "vendor/rules/native_errors.hpp"
 
@@ -10,30 +9,38 @@ namespace gpuseat {
 namespace {
 
 bool same_uuid(std::string_view left, std::string_view right) {
-  // CUDA gives bare bytes, so it can't tell "GPU-" from "MIG-".
+  // Compare the UUIDs without their "GPU-" or "MIG-" prefix. CUDA reports only the raw bytes, so
+  // the prefix of a UUID from CUDA may be wrong.
   return left.size() > 4 && right.size() > 4 && left.substr(4) == right.substr(4);
 }
 
-bool same_place(const Device& gpu, const Device& seen) {
-  if (gpu.pci.empty() || seen.pci.empty()) return false;
-  // HIP prints a partition's number as the PCI function (clr, hip_device_runtime.cpp).
+bool same_address(const Device& gpu, const Device& reported) {
+  if (gpu.pci.empty() || reported.pci.empty()) return false;
+  // HIP reports an AMD partition's index as the function digit of its PCI address (see
+  // hip_device_runtime.cpp in ROCm's clr).
   if (gpu.partition && gpu.partition->kind == PartitionKind::amd) {
-    return seen.pci == gpu.pci.substr(0, gpu.pci.size() - 1) + std::to_string(gpu.partition->index);
+    return reported.pci ==
+           gpu.pci.substr(0, gpu.pci.size() - 1) + std::to_string(gpu.partition->index);
   }
-  return gpu.pci == seen.pci;
+  return gpu.pci == reported.pci;
 }
 
-/// `candidates` come in order of likelihood, for where UUIDs and addresses repeat.
-std::optional<std::size_t> find_row(const View& view, const Rows& candidates, const Device& seen) {
+/// Returns the position in `view.gpus` of the GPU that best matches `reported`, or nullopt if none
+/// matches. UUIDs and PCI addresses can repeat, so a tie goes to the earliest of `candidates`,
+/// which must list the most likely first.
+std::optional<std::size_t> find_row(const View& view, const Rows& candidates,
+                                    const Device& reported) {
   std::optional<std::size_t> best;
   int best_score = 0;
   for (const std::size_t row : candidates) {
     const Device& gpu = view.gpus[row];
-    // CUDA makes up an address for a Jetson's GPU, which is on no bus.
-    const bool anonymous = (seen.pci.empty() || (gpu.integrated && gpu.pci.empty())) &&
-                           (seen.uuid.empty() || gpu.uuid.empty());
-    const bool same_card = !seen.pci.empty() && gpu.pci == seen.pci;
-    const int score = (same_uuid(gpu.uuid, seen.uuid) ? 4 : 0) + (same_place(gpu, seen) ? 2 : 0) +
+    // A Jetson's integrated GPU is not on the PCI bus, so ignore the address that CUDA invents for
+    // it.
+    const bool anonymous = (reported.pci.empty() || (gpu.integrated && gpu.pci.empty())) &&
+                           (reported.uuid.empty() || gpu.uuid.empty());
+    const bool same_card = !reported.pci.empty() && gpu.pci == reported.pci;
+    const int score = (same_uuid(gpu.uuid, reported.uuid) ? 4 : 0) +
+                      (same_address(gpu, reported) ? 2 : 0) +
                       (same_card || (anonymous && gpu.ordinal) ? 1 : 0);
     if (score > best_score) {
       best = row;
@@ -43,16 +50,17 @@ std::optional<std::size_t> find_row(const View& view, const Rows& candidates, co
   return best;
 }
 
-std::size_t add_unknown(View& view, const Device& seen, std::size_t ordinal) {
+std::size_t add_unknown(View& view, const Device& reported, std::size_t ordinal) {
   Device gpu;
   gpu.vendor = view.vendor;
-  gpu.pci = seen.pci;
-  gpu.id = device_id(view.vendor, seen.pci.empty() ? seen.uuid : seen.pci);
-  if ((seen.pci.empty() && seen.uuid.empty()) ||
+  gpu.pci = reported.pci;
+  gpu.id = device_id(view.vendor, reported.pci.empty() ? reported.uuid : reported.pci);
+  if ((reported.pci.empty() && reported.uuid.empty()) ||
       std::ranges::find(view.gpus, gpu.id, &Device::id) != view.gpus.end()) {
     gpu.id += fmt::format("#{}", ordinal);
   }
-  // An ordinal names the same GPU in a new mask only if no mask is in force now.
+  // The runtime's ordinal can name this GPU in a new visibility mask only if no mask is set now,
+  // because a mask renumbers the GPUs.
   if (view.masks.empty()) gpu.mask_name = std::to_string(ordinal);
   view.gpus.push_back(gpu);
   return view.gpus.size() - 1;
@@ -64,14 +72,14 @@ Rows join_rows(View& view, const Answer& answer) {
     if (!view.gpus[row].ordinal) candidates.push_back(row);
   }
   Rows rows;
-  for (const Device& seen : answer.gpus) {
-    const auto known = find_row(view, candidates, seen);
-    const std::size_t row = known ? *known : add_unknown(view, seen, rows.size());
+  for (const Device& reported : answer.gpus) {
+    const auto known = find_row(view, candidates, reported);
+    const std::size_t row = known ? *known : add_unknown(view, reported, rows.size());
     std::erase(candidates, row);
     Device& gpu = view.gpus[row];
-    if (gpu.uuid.empty()) gpu.uuid = seen.uuid;
-    if (gpu.name.empty()) gpu.name = seen.name;
-    if (gpu.architecture.empty()) gpu.architecture = seen.architecture;
+    if (gpu.uuid.empty()) gpu.uuid = reported.uuid;
+    if (gpu.name.empty()) gpu.name = reported.name;
+    if (gpu.architecture.empty()) gpu.architecture = reported.architecture;
     rows.push_back(row);
   }
   return rows;
@@ -105,21 +113,24 @@ void adopt(View& view, const Answer& answer) {
       answered) {
     view.mispredicted = predicted;
   }
-  // A runtime can't show these grants, so its answer does not shrink them.
+  // A runtime shows fewer GPUs than may be assigned to ranks if there are several MIG slices, or if
+  // the scheduler set two masks that filter twice. Keep the predicted `view.grant` in both cases.
   const bool slices = view.uncertainty != Uncertainty::mixed_models && !rows.empty() &&
                       std::ranges::any_of(rows, [&](auto row) { return view.gpus[row].mig; });
   if ((slices && !predicted_grant.empty()) || (view.stacked_by_scheduler && answered)) {
     view.grant = predicted_grant;
   }
 
-  // Other vendors' UUIDs can repeat among partitions, or are no use in a mask.
+  // The rest of this function switches masks to UUIDs, which suits only CUDA. Other vendors' UUIDs
+  // can repeat among partitions, or are not accepted in a mask.
   if (traits_of(view.vendor).uuid_entries != UuidEntries::all_or_none) return;
   view.mps = answer.mps.value_or(view.mps);
-  // Where the driver counts other GPUs than the kernel's files led to, indices can't be trusted.
-  const bool counts_others = view.uncertainty != Uncertainty::mixed_models &&
-                             !std::ranges::is_permutation(rows, predicted);
+  // If the runtime reports a different set of GPUs than was predicted from the kernel's files,
+  // indices are unreliable, so masks must name the GPUs by UUID.
+  const bool gpus_differ = view.uncertainty != Uncertainty::mixed_models &&
+                           !std::ranges::is_permutation(rows, predicted);
   for (Device& gpu : view.gpus) {
-    if ((view.mps || counts_others) && !gpu.uuid.empty()) gpu.mask_name = gpu.uuid;
+    if ((view.mps || gpus_differ) && !gpu.uuid.empty()) gpu.mask_name = gpu.uuid;
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/visibility.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 namespace {
@@ -23,7 +22,7 @@ void check_version(Count& count, const View& view, int wanted) {
        fmt::format(
            "The program needs {0} {1}, but this node's driver offers {0} {2}{3}.", runtime,
            release_text(wanted), release_text(offered),
-           starts ? ". It will start, but newer calls and code compiled at run time may fail" : ""),
+           starts ? ". The program will start, but newer calls and JIT compilation may fail" : ""),
        fmt::format("Update the driver, or build the program with {} {}.", runtime,
                    release_text(offered)),
        view.answer->library});
@@ -67,7 +66,8 @@ int parse_runtime_version(std::string_view text) {
 
 void require(Count& count, const Scan& scan, int wanted, std::optional<int> version) {
   if (wanted < 0)
-    throw usage_error(fmt::format("A program can't require {} GPUs.", wanted), "Give 0 or more.");
+    throw usage_error(fmt::format("A program can't require {} GPUs.", wanted),
+                      "Require 0 or more.");
   const auto needed = static_cast<std::size_t>(wanted);
   if (count.tally.count == 0) {
     if (needed > 0) count.findings.front().severity = Severity::error;
@@ -81,7 +81,7 @@ void require(Count& count, const Scan& scan, int wanted, std::optional<int> vers
       {"too-few-gpus"_code, Severity::error,
        fmt::format("{} GPUs are required, but {} shows {}.", needed, title_of(count.runtime),
                    count.tally.count),
-       hidden ? "See what hides the others: gpuseat list" : "Run on a node with more GPUs."});
+       hidden ? "See what hides the other GPUs: gpuseat list" : "Run on a node with more GPUs."});
 }
 
 }  // namespace gpuseat

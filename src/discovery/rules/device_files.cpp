@@ -1,4 +1,5 @@
-// Rules for the files under /dev, and the cgroup that guards them.
+// These diagnostic rules check the GPUs' device files under /dev, and the cgroup that controls
+// access to them.
 #include "discovery/rules/rules.hpp"
 
 namespace gpuseat {
@@ -13,12 +14,11 @@ std::vector<DeviceFile> files_with(const RuleContext& context, Access access) {
 }
 
 std::string name_files(const std::vector<DeviceFile>& files) {
-  const auto path = [](const DeviceFile& file) { return file.path; };
-  if (files.size() <= 3) return join(files, ", ", path);
+  if (files.size() <= 3) return join(files, ", ", [](const DeviceFile& file) { return file.path; });
   return fmt::format("{} and {} more", files.front().path, files.size() - 1);
 }
 
-bool reaches_a_gpu(const RuleContext& context) {
+bool can_open_a_gpu(const RuleContext& context) {
   return std::ranges::all_of(context.driver.control_files,
                              [](const DeviceFile& file) { return file.access == Access::ok; }) &&
          !context.cards([](const Device& gpu) { return gpu.file.access == Access::ok; }).empty();
@@ -26,16 +26,15 @@ bool reaches_a_gpu(const RuleContext& context) {
 
 Finding refused_by_security_module(const RuleContext& context,
                                    const std::vector<DeviceFile>& denied) {
-  const Cause selinux{"SELinux refuses it",
-                      context.system_info.container.empty()
-                          ? "sudo restorecon -v " + denied.front().path
-                          : "On the host: sudo setsebool -P container_use_devices on; or start the "
-                            "container with --security-opt label=disable",
-                      "sudo ausearch -m avc -ts recent"};
-  std::vector causes{selinux};
+  const std::string fix = context.system_info.container.empty()
+                              ? "sudo restorecon -v " + denied.front().path
+                              : "On the host: sudo setsebool -P container_use_devices on; or start "
+                                "the container with --security-opt label=disable";
+  std::vector<Cause> causes{{"SELinux denies access", fix, "sudo ausearch -m avc -ts recent"}};
   if (!context.system_info.selinux) {
-    causes.push_back({"AppArmor, or the sandbox of a snap or Flatpak, refuses it",
-                      "Allow the device in its profile.", "sudo dmesg | grep -i apparmor"});
+    causes.push_back({"AppArmor, or the sandbox of a snap or Flatpak, denies access",
+                      "Allow the device in the program's profile.",
+                      "sudo dmesg | grep -i apparmor"});
   }
   return {"security-module"_code, context.severity(),
           fmt::format("A security module such as SELinux refuses {}{}.", name_files(denied),
@@ -50,8 +49,8 @@ Finding refused_by_security_module(const RuleContext& context,
 void find_missing_files(const RuleContext& context, Findings& findings) {
   const auto missing = files_with(context, Access::missing);
   const bool container = !context.system_info.container.empty();
-  // A container that was given some of the node's GPUs is as it should be.
-  if (missing.empty() || (container && reaches_a_gpu(context))) return;
+  // Missing device files are normal in a container that was given only some of the node's GPUs.
+  if (missing.empty() || (container && can_open_a_gpu(context))) return;
 
   std::string fix = context.traits.make_device_files;
   std::string message =
@@ -60,9 +59,9 @@ void find_missing_files(const RuleContext& context, Findings& findings) {
     const bool none =
         context.cards([](const Device& gpu) { return gpu.file.access != Access::missing; }).empty();
     message += fmt::format(": {} passed in to this {} container",
-                           none ? "no GPU was" : "not all that a GPU needs was",
+                           none ? "no GPU was" : "not every file that a GPU needs was",
                            context.system_info.container);
-    fix = container_fix(context) + "\nIf the host lacks them too, there: " + fix;
+    fix = container_fix(context) + "\nIf the host lacks the files too, fix the host first: " + fix;
   }
   findings.push_back({"device-file-missing"_code, context.severity(), message + ".", fix});
 }
@@ -74,17 +73,19 @@ void find_denied_files(const RuleContext& context, Findings& findings) {
   constexpr int group_read_write = 060;
   const bool member = std::ranges::count(context.system_info.groups, first.group) > 0;
   std::string fix = fmt::format(
-      "Have an administrator open it up, now and in its udev rule or module options: sudo chmod "
-      "a+rw {}",
+      "Have an administrator allow access in the udev rule or the module's options, and run: sudo "
+      "chmod a+rw {}",
       join(denied, " ", [](const DeviceFile& file) { return file.path; }));
   if ((first.mode & group_read_write) == group_read_write && !member && first.group != "root") {
-    fix = context.system_info.container.empty()
-              ? fmt::format("Join the group, then log in again: sudo usermod -aG {} \"$USER\"",
-                            shell_word(first.group))
-              : fmt::format("Start the container in that group: --group-add {}",
-                            shell_word(first.group));
+    fix =
+        context.system_info.container.empty()
+            ? fmt::format("Join the file's group, then log in again: sudo usermod -aG {} \"$USER\"",
+                          shell_word(first.group))
+            : fmt::format("Start the container in the file's group: --group-add {}",
+                          shell_word(first.group));
   }
-  // A security module may refuse even to tell the mode.
+  // Blame a security module if the file's mode allows access, or if the mode is unknown (`group` is
+  // then empty), because such a module may also refuse stat().
   constexpr int all_read_write = 06;
   if ((first.mode & all_read_write) == all_read_write || first.group.empty() ||
       ((first.mode & group_read_write) == group_read_write && member))
@@ -101,34 +102,35 @@ void find_denied_files(const RuleContext& context, Findings& findings) {
 }
 
 void find_cgroup_limits(const RuleContext& context, Findings& findings) {
-  const auto barred = files_with(context, Access::cgroup);
+  const auto blocked = files_with(context, Access::cgroup);
   const SchedulerJob job = scheduler_job(context.environment);
   if (job.requested_no_gpu && !context.view.gpus.empty()) {
     findings.push_back({"not-granted"_code, Severity::warning,
-                        fmt::format("This {} job asked for no GPU, {}.", scheduler.title,
+                        fmt::format("This {} job requested no GPU, {}.", scheduler.title,
                                     context.view.visible.empty()
                                         ? "and was granted none"
-                                        : "so the ones that it sees may be another job's"),
+                                        : "so the GPUs that it sees may be another job's"),
                         request_gpu_fix(context)});
-  } else if (!barred.empty() && !reaches_a_gpu(context)) {
+  } else if (!blocked.empty() && !can_open_a_gpu(context)) {
     std::string fix =
-        "Ask the scheduler for a GPU, or allow the devices in the service's DeviceAllow=.";
-    // systemd's daemon-reload drops the rules that the toolkit's hook added behind its back
-    // (nvidia-container-toolkit, issue 48). Apptainer and Enroot have no cgroup of their own.
+        "Request a GPU from the scheduler, or allow the devices in the service's DeviceAllow=.";
+    // `systemctl daemon-reload` drops the cgroup rules that NVIDIA's container hook added without
+    // telling systemd (nvidia-container-toolkit, issue 48). Apptainer and Enroot are not affected,
+    // because they have no cgroup of their own.
     if (const std::string& engine = context.system_info.container;
         !engine.empty() && engine != "Apptainer" && engine != "Enroot") {
       fix =
-          "The device files were passed in, so the container's cgroup has been reset since, as by "
-          "systemctl daemon-reload. Restart the container. To keep that from happening again, pass "
-          "the GPUs in with CDI: --device " +
+          "The device files were passed in, so the container's cgroup has been reset since, for "
+          "example by systemctl daemon-reload. Restart the container. To prevent another reset, "
+          "pass the GPUs in with CDI: --device " +
           std::string(context.traits.kubernetes_resource) + "=all";
     }
     if (job.exists)
       fix = fmt::format("Give this step a GPU: {} {}1 ...", scheduler.start_command,
                         scheduler.gpu_option);
     findings.push_back({"device-cgroup"_code, context.severity(),
-                        "A device cgroup keeps this process from every GPU.", fix});
-  } else if (!barred.empty() && job.binds_gpus_to_tasks) {
+                        "A device cgroup keeps this process from opening any GPU.", fix});
+  } else if (!blocked.empty() && job.binds_gpus_to_tasks) {
     findings.push_back(
         {"peers-hidden"_code, Severity::warning,
          "This task's cgroup hides the other tasks' GPUs, which can break IPC between ranks.",

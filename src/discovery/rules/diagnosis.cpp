@@ -1,4 +1,4 @@
-// The walk through the layers, from the bus up.
+// This file runs the diagnostic rules layer by layer, from the PCI bus up to the GPU runtime.
 #include "discovery/rules/diagnosis.hpp"
 
 #include <set>
@@ -9,11 +9,8 @@
 namespace gpuseat {
 namespace {
 
-/// What was seen at a layer; empty if there was nothing to look at.
-using Summary = std::string (*)(const RuleContext&);
-
 std::string summarize_bus(const RuleContext& context) {
-  const auto gpus = context.cards([](const Device&) { return true; });
+  const auto gpus = devices_of(context.scan.machine, context.vendor);
   return gpus.empty() ? "" : counted(gpus.size(), "GPU");
 }
 
@@ -45,9 +42,8 @@ std::string summarize_library(const RuleContext& context) {
 }
 
 std::string summarize_fabric(const RuleContext& context) {
-  return context.driver.nvswitch && context.view.answer && context.view.status == Status::ok
-             ? "NVSwitch is ready"
-             : "";
+  const bool started = context.view.answer && context.view.status == Status::ok;
+  return context.driver.nvswitch && started ? "NVSwitch is ready" : "";
 }
 
 std::string summarize_links(const RuleContext& context) {
@@ -70,10 +66,8 @@ std::string summarize_users(const RuleContext& context) {
   const auto uses = visible_uses(context);
   if (std::ranges::none_of(uses, [](const GpuUse& use) { return use.free_bytes.has_value(); }))
     return "";
-  return fmt::format(
-      "{} of {} in use",
-      std::ranges::count_if(uses, [](const GpuUse& use) { return !use.users.empty(); }),
-      counted(uses.size(), "GPU"));
+  const auto busy = std::ranges::count_if(uses, [](const auto& use) { return !use.users.empty(); });
+  return fmt::format("{} of {} in use", busy, counted(uses.size(), "GPU"));
 }
 
 std::string summarize_masks(const RuleContext& context) {
@@ -91,10 +85,15 @@ std::string summarize_runtime(const RuleContext& context) {
                      name_of(view.source()));
 }
 
+/// A Layer is one level of the GPU software stack, with the diagnostic rules that check it.
 struct Layer {
   const char* name;
-  Summary summary;
+  /// `summary` returns the layer's text for the checklist, which is empty if there was nothing to
+  /// check.
+  std::string (*summary)(const RuleContext&);
   std::vector<Rule> rules;
+  /// `vendors_rule` selects the member of VendorTraits that holds a vendor's own rule for the
+  /// layer.
   Rule VendorTraits::*vendors_rule = nullptr;
 };
 
@@ -104,7 +103,7 @@ const std::vector<Layer> layers{
     {"device files", summarize_files, {find_missing_files, find_denied_files, find_cgroup_limits}},
     {"library",
      summarize_library,
-     {find_missing_library, find_undescribed_gpus, find_silent_management},
+     {find_missing_library, find_undescribed_gpus, find_management_failure},
      &VendorTraits::library_rule},
     {"fabric", summarize_fabric, {}, &VendorTraits::fabric_rule},
     {"links",
@@ -132,7 +131,7 @@ Diagnosis examine(const RuleContext& context) {
     Findings found;
     if (layer.vendors_rule != nullptr && context.traits.*layer.vendors_rule != nullptr)
       (context.traits.*layer.vendors_rule)(context, found);
-    // A poor link explains no missing GPU.
+    // Skip the link rules if no GPU is visible, because a bad link cannot be the cause of that.
     if (!unusable || layer.summary != summarize_links) {
       for (const Rule rule : layer.rules) rule(context, found);
     }
@@ -159,15 +158,15 @@ Diagnosis examine(const RuleContext& context) {
   return result;
 }
 
-void note_choice(const Scan& scan, Findings& findings) {
+void note_other_vendors(const Scan& scan, Findings& findings) {
   for (const View& view : scan.views) {
     if (scan.vendor_given || view.vendor == scan.vendor || view.grant.empty()) continue;
     findings.push_back(
         {"vendor-chosen"_code, Severity::note,
-         fmt::format("Counts and seats are of the {} GPUs. This process can also use {}.",
+         fmt::format("gpuseat counts and assigns the {} GPUs. This process can also use {}.",
                      title_of(scan.vendor),
                      counted(view.grant.size(), fmt::format("{} GPU", title_of(view.vendor)))),
-         "For those, add: " + spell(scan.language, "--vendor", name_of(view.vendor))});
+         "To use those GPUs, add: " + spell(scan.language, "--vendor", name_of(view.vendor))});
   }
 }
 
@@ -179,17 +178,19 @@ Diagnosis diagnose(const Scan& scan, const Diagnosis& of_program) {
   Diagnosis result = examine({scan, scan.vendor});
   for (const View& view : scan.views) {
     if (view.vendor == scan.vendor || view.gpus.empty()) continue;
-    // One vendor's failure is no failure of another's, and an idle integrated GPU is nobody's.
-    const bool spare = std::ranges::all_of(view.gpus, &Device::integrated);
+    // A fault in another vendor's GPUs does not affect the chosen vendor, so it is at most a
+    // warning. If those GPUs are all integrated, and so probably unused, it is only a note.
+    const bool integrated_only = std::ranges::all_of(view.gpus, &Device::integrated);
     Diagnosis other = examine({scan, view.vendor});
     for (Finding& finding : other.findings)
-      finding.severity = std::min(finding.severity, spare ? Severity::note : Severity::warning);
+      finding.severity =
+          std::min(finding.severity, integrated_only ? Severity::note : Severity::warning);
     append(result.findings, other.findings);
     result.checks.insert(result.checks.end(), other.checks.begin(), other.checks.end());
   }
   append(result.findings, of_program.findings);
   std::ranges::copy(of_program.checks, std::back_inserter(result.checks));
-  note_choice(scan, result.findings);
+  note_other_vendors(scan, result.findings);
   append(result.findings, scan.file_faults);
   std::ranges::stable_sort(result.findings, std::greater{}, &Finding::severity);
   return result;
@@ -203,7 +204,7 @@ Finding first_cause(const Scan& scan) {
 
 Findings recording_caveats(const Scan& scan) {
   Findings findings;
-  for (const Rule rule : {find_undescribed_gpus, find_silent_management, find_late_runtime})
+  for (const Rule rule : {find_undescribed_gpus, find_management_failure, find_late_runtime})
     rule({scan, scan.vendor}, findings);
   for (Finding& finding : findings)
     finding.severity = std::min(finding.severity, Severity::warning);
@@ -211,8 +212,8 @@ Findings recording_caveats(const Scan& scan) {
 }
 
 Finding unknown_compute_modes(const Scan& scan) {
-  return silent_management({scan, scan.vendor},
-                           "it is unknown whether a shared GPU is in exclusive-process mode");
+  return management_failure({scan, scan.vendor},
+                            "it is unknown whether a shared GPU is in exclusive-process mode");
 }
 
 Findings seating_caveats(const Scan& scan) {
@@ -223,23 +224,26 @@ Findings seating_caveats(const Scan& scan) {
         find_mask_faults, find_late_runtime, find_misprediction}) {
     rule(context, findings);
   }
-  // A seat is one slice, named by its UUID, which leaves CUDA no choice.
+  // Do not report that it is uncertain which MIG slice CUDA shows. Each rank's mask names one slice
+  // by its UUID, so CUDA has no choice to make.
   if (context.view.uncertainty != Uncertainty::mig) find_uncertainty(context, findings);
-  // The plan itself says that it repairs this.
+  // Drop the warning about two masks that filter twice if the scheduler set them. gpuseat repairs
+  // those masks when it assigns GPUs, and reports the repair separately.
   if (context.view.stacked_by_scheduler)
     std::erase_if(findings, [](const Finding& each) { return each.code == "masks-stacked"_code; });
   for (Finding& finding : findings)
     finding.severity = std::min(finding.severity, Severity::warning);
-  note_choice(scan, findings);
+  note_other_vendors(scan, findings);
   for (const View& view : scan.views) {
-    // The job may have been meant for the GPUs that failed.
+    // Warn if another vendor's runtime is broken and the user chose no vendor, because the job may
+    // have been meant for that vendor's GPUs.
     if (scan.vendor_given || view.vendor == scan.vendor || view.status != Status::broken ||
         view.gpus.empty())
       continue;
     const Finding cause = examine({scan, view.vendor}).findings.front();
     findings.push_back(
         {"vendor-chosen"_code, Severity::warning,
-         fmt::format("Counts and seats are of the {} GPUs, and the {} ones are broken. {}",
+         fmt::format("gpuseat counts and assigns the {} GPUs. The {} GPUs are broken. {}",
                      title_of(scan.vendor), title_of(view.vendor), cause.message),
          cause.fix});
   }

@@ -1,4 +1,4 @@
-// Why a process has no GPU, or not the ones that it expects.
+// These functions explain why a process has no GPU, or not the GPUs that it expects.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,8 @@
 
 namespace gpuseat {
 
-/// One line of doctor's checklist.
+/// A Check is one line of the checklist that `gpuseat doctor` prints. It holds the result for one
+/// layer of a vendor's stack, such as the kernel driver or the device files.
 struct Check {
   enum class Mark { ok, skipped, warning, failed };
   Vendor vendor = vendors.front();
@@ -23,31 +24,42 @@ constexpr auto spellings(Check::Mark /*tag*/) {
 
 struct Diagnosis {
   std::vector<Check> checks;
-  /// The gravest first. Having no GPU is a warning; only what is broken is an error.
+  /// `findings` is sorted with the most severe first. Having no GPU is only a warning, and an error
+  /// means that something is broken.
   Findings findings;
 };
 
-/// Diagnoses the node. The result includes `of_program`, which doctor fills in for a program.
+/// Runs every diagnostic rule on the scanned node. The result also includes `of_program`, the
+/// checks and findings that `gpuseat doctor` made for the user's program.
 Diagnosis diagnose(const Scan& scan, const Diagnosis& of_program = {});
-/// Why the chosen vendor shows no GPU.
+/// Returns the most likely reason why the runtime of `scan.vendor` shows no GPU.
 Finding first_cause(const Scan& scan);
-/// What someone who hands out these GPUs should know.
+/// Returns the warnings and notes to print when the GPUs of `scan.vendor` are assigned to ranks,
+/// such as a lost GPU or a faulty visibility mask.
 Findings seating_caveats(const Scan& scan);
-/// For ranks that share a GPU, where the management library gave no answer.
+/// Returns the finding that the GPUs' compute modes are unknown because the management library
+/// (such as NVML) did not answer. It is meant for ranks that share a GPU.
 Finding unknown_compute_modes(const Scan& scan);
-/// What someone who reads a record of these GPUs should know.
+/// Returns the warnings and notes to store in a rank's record of its GPUs. They report which facts
+/// are missing because a vendor's library failed or timed out.
 Findings recording_caveats(const Scan& scan);
-/// Set where, masks aside, the runtime numbers the GPUs otherwise than the smi tool.
+/// Returns a finding if the vendor's runtime, with no visibility mask set, numbers the GPUs
+/// differently from the vendor's smi tool (such as nvidia-smi).
 std::optional<Finding> order_mismatch(const Scan& scan, Vendor vendor);
+/// Returns a warning for each GPU of `scan.vendor` that has fewer working direct links (such as
+/// NVLink) than comparable GPUs.
 Findings links_down(const Scan& scan);
-/// Those that can be opened; every vendor's, unless one was chosen.
+/// Returns the GPUs whose device files this process can open. They are those of every vendor,
+/// unless the user chose one vendor.
 std::vector<Device> all_gpus(const Scan& scan);
-/// The links among those, and what is wrong with them.
+/// Returns the GPUs that this process can open, the direct links between them, and the findings
+/// about those links.
 Wiring wiring_of(const Scan& scan);
-/// Why a vendor's links are unknown.
+/// Returns the finding that explains why the links between the GPUs of `vendor` are unknown.
 Finding unknown_links(const Scan& scan, Vendor vendor);
 
-/// What is wrong with a card in that condition. Each finding has its UUID as evidence.
+/// Returns a finding for each fault that `readings` shows for `gpu`. The `evidence` field of each
+/// finding holds the GPU's UUID.
 Findings health_findings(const Gpu& gpu, const HealthReadings& readings);
 
 bool has_error(const Findings& findings);

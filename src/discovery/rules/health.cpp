@@ -1,4 +1,4 @@
-// Rules for a card's health.
+// These diagnostic rules check the GPUs' hardware health and the IOMMU.
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/rules.hpp"
 #include "model/links.hpp"
@@ -26,10 +26,10 @@ Findings health_findings(const Gpu& gpu, const HealthReadings& readings) {
         {code, severity, fmt::format("{} {}.", card_name(gpu), state), std::move(fix), gpu.uuid});
   };
   const std::string reset =
-      fmt::format("End its jobs, and reset it: {}{}", traits.reset_command, gpu.pci);
+      fmt::format("End the GPU's jobs, and reset it: {}{}", traits.reset_command, gpu.pci);
   if (const std::string fault = memory_fault(readings); !fault.empty()) {
     add("memory-error"_code, Severity::error, "has " + fault,
-        readings.repair_failed ? "Take it out of use, and have the card replaced."
+        readings.repair_failed ? "Take the card out of use, and have it replaced."
                                : reset + "\nIf errors come back, have the card replaced.");
   }
   if (!readings.recovery.empty()) {
@@ -45,24 +45,25 @@ Findings health_findings(const Gpu& gpu, const HealthReadings& readings) {
                 ? fmt::format(", to {} of {} MHz", *readings.clock_mhz, *readings.top_clock_mhz)
                 : ""),
         std::ranges::count(readings.slowdowns, "heat") > 0
-            ? "Check its fan, its heat sink and the node's airflow."
-            : "Check its power cables, the node's power supplies, and that its clock is not "
-              "locked.");
+            ? "Check the card's fan and heat sink, and the node's airflow."
+            : "Check the GPU's power cables, the node's power supplies, and that the GPU's clock "
+              "is not locked.");
   }
   if (readings.watts_limit && readings.watts_limit < readings.default_watts_limit) {
     add("power-limited"_code, Severity::warning,
         fmt::format("has a power limit of {} W, below its default of {} W", *readings.watts_limit,
                     readings.default_watts_limit.value_or(0)),
-        fmt::format("Unless the site means it: {}",
+        fmt::format("Unless the limit is intended, restore the default: {}",
                     fmt::format(fmt::runtime(traits.power_limit_command), gpu.pci,
                                 readings.default_watts_limit.value_or(0))));
   }
-  // A healthy H200 had 1, and DCGM (4.2) warns at 8 a minute.
+  // Warn only above 1000 PCIe replays in total. A healthy H200 had 1 replay, and DCGM 4.2 warns at
+  // 8 replays a minute.
   constexpr std::uint64_t many_replays = 1000;
   if (readings.link_replays > many_replays) {
     add("link-errors"_code, Severity::warning,
-        fmt::format("has had to send {} PCIe packets again", readings.link_replays.value_or(0)),
-        "If the count still rises, reseat the card, and its riser or cable.");
+        fmt::format("has had to resend {} PCIe packets", readings.link_replays.value_or(0)),
+        "If the count keeps rising, reseat the card, and its riser or cable.");
   }
   return findings;
 }
@@ -83,7 +84,9 @@ void find_faulty_cards(const RuleContext& context, Findings& findings) {
   }
 }
 
-/// "CUDA C++ Programming Guide" (13.0), "IOMMU on Linux". A guest needs its IOMMU.
+/// Warns if GPUs reach each other over PCIe behind an IOMMU that translates addresses. See "IOMMU
+/// on Linux" in the CUDA C++ Programming Guide 13.0. Virtual machines are skipped, because they
+/// need their IOMMU.
 void find_translating_iommu(const RuleContext& context, Findings& findings) {
   const auto gpus = gpus_to_suit(context);
   const LinkTable links(context.scan.machine, gpus);
@@ -92,8 +95,7 @@ void find_translating_iommu(const RuleContext& context, Findings& findings) {
       continue;
     return findings.push_back(
         {"iommu-translating"_code, Severity::warning,
-         "These GPUs reach each other over PCIe, behind an IOMMU that translates addresses, so "
-         "peer "
+         "The GPUs reach each other over PCIe, behind an IOMMU that translates addresses, so peer "
          "copies and collectives may hang or corrupt data.",
          "Add iommu=pt to the kernel's command line, or turn the IOMMU and ACS off in the BIOS. "
          "Until then: export NCCL_P2P_DISABLE=1",

@@ -1,29 +1,25 @@
-// Reads a mask as a person would, where the runtime reads it as a parser does.
-#include "discovery/rules/intended_mask.hpp"
-
-#include <algorithm>
+// This file guesses what a user meant by a malformed visibility mask, such as CUDA_VISIBLE_DEVICES.
+// It accepts ranges, PCI addresses and stray punctuation, which the runtimes do not.
 #include <cctype>
 
 #include "base/pci.hpp"
-#include "base/text.hpp"
-#include "vendor/rules/traits.hpp"
+#include "discovery/rules/rules.hpp"
 
 namespace gpuseat {
 namespace {
 
-/// Quotes, brackets, blanks and the like all part words.
+/// Splits `text` into lower-case words. Every character other than a letter, a digit or one of
+/// "-./:" is a separator. An en dash is read as a hyphen.
 std::vector<std::string> words_of(std::string text) {
   constexpr std::string_view en_dash = "\xe2\x80\x93";
   for (auto at = text.find(en_dash); at != std::string::npos; at = text.find(en_dash, at)) {
     text.replace(at, en_dash.size(), "-");
   }
-  std::ranges::replace_if(
-      text,
-      [](unsigned char byte) {
-        return byte > 'z' || (std::isalnum(byte) == 0 &&
-                              !contains("-./:", std::string(1, static_cast<char>(byte))));
-      },
-      ',');
+  const auto is_separator = [](unsigned char byte) {
+    return byte > 'z' ||
+           (std::isalnum(byte) == 0 && !contains("-./:", std::string(1, static_cast<char>(byte))));
+  };
+  std::ranges::replace_if(text, is_separator, ',');
   std::vector<std::string> words;
   for (const auto word : split(text, ',')) {
     if (!word.empty()) words.push_back(lower(word));
@@ -31,9 +27,10 @@ std::vector<std::string> words_of(std::string text) {
   return words;
 }
 
-class Reader {
+/// A LenientMaskParser converts the words of a malformed visibility mask into valid mask entries.
+class LenientMaskParser {
  public:
-  Reader(const MaskReading& mask, const View& view) : mask_(mask), view_(view) {}
+  LenientMaskParser(const MaskReading& mask, const View& view) : mask_(mask), view_(view) {}
 
   void read(std::string_view word) {
     const auto range = split(word, '-');
@@ -45,7 +42,9 @@ class Reader {
     if (range.size() == 2)
       return read_range(parse_number<std::size_t>(range[0]), parse_number<std::size_t>(range[1]));
     if (dotted.size() == 2 && has_tiles()) return read_tile(word);
-    for (const auto part : dotted) {  // "0.1" with a slip of the comma key, "gpu1", "cuda1"
+    // Take the number from each dot-separated part. This accepts "gpu1", "cuda1", and "0.1" as a
+    // typo for "0,1".
+    for (const auto part : dotted) {
       const auto digits = part.substr(std::min(part.find_first_of("0123456789"), part.size()));
       const auto number =
           parse_number<std::size_t>(digits.substr(0, digits.find_first_not_of("0123456789")));
@@ -72,7 +71,8 @@ class Reader {
       if (number < mask_.choices) {
         add(std::to_string(number));
       } else if (&mask_ == view_.masks.data() && gpu.index) {
-        add(gpu.mask_name);  // a node-wide number, where a cgroup has renumbered the GPUs
+        // The user probably wrote a node-wide number, but a cgroup has renumbered the GPUs.
+        add(gpu.mask_name);
       }
     }
   }
@@ -94,11 +94,11 @@ class Reader {
     }
   }
 
-  /// A UUID holds under any order and any outer mask.
+  /// Returns the mask entry for `gpu`. It is the UUID where the runtime accepts one, because a UUID
+  /// stays valid under any device order and any other mask.
   [[nodiscard]] std::string name_of(const Device& gpu) const {
-    return traits_of(view_.vendor).uuid_entries == UuidEntries::none || gpu.uuid.empty()
-               ? gpu.mask_name
-               : gpu.uuid;
+    const bool accepts_uuids = traits_of(view_.vendor).uuid_entries != UuidEntries::none;
+    return accepts_uuids && !gpu.uuid.empty() ? gpu.uuid : gpu.mask_name;
   }
 
   void read_tile(std::string_view word) {
@@ -116,9 +116,9 @@ class Reader {
 }  // namespace
 
 std::optional<std::string> intended_mask(const MaskReading& mask, const View& view) {
-  Reader reader(mask, view);
-  for (const std::string& word : words_of(mask.value)) reader.read(word);
-  auto entries = reader.entries();
+  LenientMaskParser parser(mask, view);
+  for (const std::string& word : words_of(mask.value)) parser.read(word);
+  auto entries = parser.entries();
   if (entries.empty()) return std::nullopt;
 
   const auto is_index = [](const std::string& entry) { return parse_number(entry).has_value(); };
@@ -127,8 +127,7 @@ std::optional<std::string> intended_mask(const MaskReading& mask, const View& vi
     std::vector<std::string> uuids;
     for (const std::string& entry : entries) {
       const auto gpu = std::ranges::find_if(view.gpus, [&](const Device& each) {
-        return each.uuid == entry ||
-               (each.index && is_index(entry) && each.index == parse_number(entry));
+        return each.uuid == entry || (each.index && each.index == parse_number(entry));
       });
       if (gpu != view.gpus.end() && std::ranges::count(uuids, gpu->uuid) == 0)
         uuids.push_back(gpu->uuid);

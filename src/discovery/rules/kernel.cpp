@@ -1,5 +1,4 @@
-// Rules for the PCI bus and the kernel driver.
-#include <algorithm>
+// These diagnostic rules check the PCI bus and the kernel driver.
 
 #include "discovery/rules/rules.hpp"
 
@@ -13,7 +12,7 @@ std::vector<Device> with_health(const RuleContext& context, Health health) {
 std::vector<Cause> causes_of_no_driver(const RuleContext& context, const Device& gpu) {
   if (gpu.other_driver.starts_with("vfio"))
     return {
-        {"", "It is set aside for a virtual machine. Use it there, or unbind it from vfio-pci."}};
+        {"", "Use the GPU in the virtual machine that reserves it, or unbind it from vfio-pci."}};
   if (std::ranges::count(context.driver.evidence.unmapped, gpu.pci) > 0) {
     return {{"The card's memory was given no address on the bus",
              context.system_info.guest
@@ -27,10 +26,11 @@ std::vector<Cause> causes_of_no_driver(const RuleContext& context, const Device&
              "Use a slot that is wired to the CPU.", "sudo dmesg | grep -i 'kfd.*atomics'"},
             {"KFD does not support the card", "Use a newer kernel, or a card that ROCm supports.",
              "sudo dmesg | grep -i kfd"}};
-  // A container sees neither the host's modules nor their settings.
+  // A container cannot see the host's kernel modules or their settings, so give only general
+  // advice.
   if (!context.system_info.container.empty() && gpu.other_driver.empty()) {
     return {
-        {"", fmt::format("Install the {} driver on the host. If it is there, read why it fails: "
+        {"", fmt::format("Install the {} driver on the host. If it is installed, see why it fails: "
                          "sudo modprobe {}; sudo dmesg | tail",
                          title_of(context.vendor), context.traits.kernel_module)}};
   }
@@ -39,23 +39,25 @@ std::vector<Cause> causes_of_no_driver(const RuleContext& context, const Device&
   return refine != nullptr ? refine(context, gpu, causes) : causes;
 }
 
-/// The cause as a sentence, where the evidence has settled it.
-std::string settled_cause(const std::vector<Cause>& causes) {
+/// Returns the first cause as a sentence to append to a message, if that cause is certain. Returns
+/// an empty string if the cause has no text, or if the user must still run a test to confirm it.
+std::string certain_cause(const std::vector<Cause>& causes) {
   const Cause& first = causes.front();
   return first.what.empty() || !first.test.empty() ? "" : fmt::format(" {}.", first.what);
 }
 
 Finding unstarted_gpu(const RuleContext& context, const Device& gpu) {
   std::vector<Cause> causes{
-      {"The driver could not start it, as when its firmware is missing or it lacks power",
+      {"The driver could not start the GPU, which may lack its firmware or power",
        "Reinstall the driver with its firmware; check the card's power cables.",
        "sudo dmesg | grep -iE 'RmInitAdapter|gsp|power'"},
-      {"It has hung", "Drain the node and reboot it.", "sudo dmesg | grep -i xid"}};
-  const auto misfit = context.traits.module_mismatch;
-  if (const auto cause = misfit != nullptr ? misfit(context, gpu) : std::nullopt) causes = {*cause};
+      {"The GPU has hung", "Drain the node and reboot it.", "sudo dmesg | grep -i xid"}};
+  const auto mismatch = context.traits.module_mismatch;
+  if (const auto cause = mismatch != nullptr ? mismatch(context, gpu) : std::nullopt)
+    causes = {*cause};
   return {causes.size() == 1 ? "wrong-module"_code : "gpu-not-started"_code, Severity::error,
-          fmt::format("{} is on the bus and has a driver, but {} does not list it.{}",
-                      describe(gpu), context.traits.management_title, settled_cause(causes)),
+          fmt::format("{} is on the PCI bus and has a driver, but {} does not list it.{}",
+                      describe(gpu), context.traits.management_title, certain_cause(causes)),
           likeliest_first(causes), gpu.uuid};
 }
 
@@ -79,22 +81,22 @@ void find_missing_driver(const RuleContext& context, Findings& findings) {
     const auto causes = causes_of_no_driver(context, first);
     findings.push_back(
         {context.driver.loaded ? "gpu-unbound"_code : "no-driver"_code, Severity::warning,
-         fmt::format("The bus has {} that {}.{}",
+         fmt::format("The PCI bus has {} that {}.{}",
                      counted(unbound.size(), fmt::format("{} GPU", title_of(context.vendor))),
                      first.other_driver.empty()
                          ? "no kernel driver has taken"
                          : fmt::format("the {} driver holds, with no compute interface",
                                        first.other_driver),
-                     settled_cause(causes)),
+                     certain_cause(causes)),
          likeliest_first(causes), join(unbound, "\n", describe)});
   } else if (context.view.gpus.empty() && !context.driver.loaded) {
     findings.push_back(no_gpu_or_driver(context));
   } else if (context.view.gpus.empty()) {
     findings.push_back(
         {"no-device"_code, Severity::warning,
-         fmt::format("The {} driver is loaded, but shows no GPU here.", title_of(context.vendor)),
+         fmt::format("The {} driver is loaded, but shows no GPU.", title_of(context.vendor)),
          context.system_info.container.empty()
-             ? fmt::format("See what it said when it loaded: sudo dmesg | grep -i {}",
+             ? fmt::format("Read the driver's messages: sudo dmesg | grep -i {}",
                            context.traits.log_tag)
              : container_fix(context)});
   }
@@ -114,13 +116,13 @@ void find_unusable_gpus(const RuleContext& context, Findings& findings) {
           "Read the kernel log: sudo dmesg | tail -n 50");
     } else if (gpu.health == Health::unresponsive) {
       add("gpu-unresponsive"_code, Severity::error, "did not answer: its query hung or crashed",
-          fmt::format("If the node is only slow, allow longer: {}\nElse drain it, and reboot or "
-                      "reset the GPU: {}{}",
+          fmt::format("If the node is only slow, allow more time: {}\nOtherwise drain the node, "
+                      "and reboot it or reset the GPU: {}{}",
                       spell(context.scan.language, "--deadline", "60"),
                       context.traits.reset_command, gpu.pci));
     } else if (gpu.compute_mode == ComputeMode::prohibited) {
       add("gpu-prohibited"_code, Severity::warning,
-          "is in compute mode 'prohibited', and takes no program",
+          "is in compute mode 'prohibited', so no program can use it",
           context.traits.prohibited_fix + gpu.pci);
     } else if (gpu.mig && gpu.parts.empty() && gpu.file.access == Access::ok &&
                !context.driver.undescribed) {

@@ -1,7 +1,5 @@
-// Rules for the links between GPUs, and to the host and the network.
+// These diagnostic rules check the links between GPUs, from GPUs to the host, and to the network.
 #include "model/links.hpp"
-
-#include <algorithm>
 
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/rules.hpp"
@@ -10,7 +8,8 @@
 namespace gpuseat {
 namespace {
 
-/// Those of its model: all of them, or only those that it is linked to.
+/// Returns the number of working links of each other GPU of the same model as `gpus[own]`. Unless
+/// `all` is true, it includes only the GPUs that `gpus[own]` reaches over one or more links.
 std::vector<int> links_up_of_siblings(const std::vector<Device>& gpus, std::size_t own,
                                       const LinkTable& table, bool all) {
   std::vector<std::size_t> reached{own};
@@ -42,19 +41,21 @@ void find_links_down(const RuleContext& context, Findings& findings) {
   const bool meshed = std::ranges::any_of(peers, [](const auto& gpu) { return gpu.second > 1; }) ||
                       std::ranges::any_of(machine.links, &Link::switched);
   for (std::size_t at = 0; at < gpus.size(); ++at) {
-    // NVIDIA's A100 turns its NVLinks off in MIG mode.
+    // Skip a GPU in MIG mode, because NVIDIA's A100 turns its NVLinks off in that mode.
     if (!gpus[at].links_up || gpus[at].mig) continue;
     const int up = gpus[at].links_up.value_or(0);
-    // A card with no bridge may sit beside bridged pairs, and AMD's hives may differ in size.
-    const bool alike = context.traits.link_kind == LinkKind::nvlink && (meshed || up > 0);
-    const auto siblings = links_up_of_siblings(gpus, at, table, alike);
+    // Compare with all GPUs of the same model only for NVLink, and only if this GPU should have
+    // links. A card without an NVLink bridge may be installed beside bridged pairs, and AMD's
+    // groups of linked GPUs (hives) may differ in size.
+    const bool compare_all = context.traits.link_kind == LinkKind::nvlink && (meshed || up > 0);
+    const auto siblings = links_up_of_siblings(gpus, at, table, compare_all);
     if (siblings.empty() || up >= std::ranges::max(siblings)) continue;
     findings.push_back(
         {"link-down"_code, Severity::warning,
-         fmt::format("{} has {} up, where its siblings have {}.", card_name(gpus[at]),
+         fmt::format("{} has {} up, but another GPU of its model has {}.", card_name(gpus[at]),
                      counted(static_cast<std::size_t>(up), "link"), std::ranges::max(siblings)),
-         fmt::format("On the idle node: {}{}\nIf the link stays down, reseat the card or its "
-                     "bridge, or report it by its serial.",
+         fmt::format("Reset the GPU on the idle node: {}{}\nIf the link stays down, reseat the "
+                     "card or its bridge, or report the card by its serial.",
                      context.traits.reset_command, gpus[at].pci)});
   }
 }
@@ -65,10 +66,9 @@ void find_narrow_links(const RuleContext& context, Findings& findings) {
     if (!gpu.link_width || !(gpu.link_width < gpu.max_link_width) ||
         std::exchange(last, gpu.pci) == gpu.pci)
       continue;
-    findings.push_back(
-        {"narrow-link"_code, Severity::warning,
-         fmt::format("{} has a PCIe link of {}.", card_name(gpu), width_text(gpu)),
-         "Unless its slot is that narrow by design, reseat the card and its riser."});
+    findings.push_back({"narrow-link"_code, Severity::warning,
+                        fmt::format("{} has a PCIe link of {}.", card_name(gpu), width_text(gpu)),
+                        "Unless the slot is narrow by design, reseat the card and its riser."});
   }
 }
 
@@ -76,7 +76,8 @@ void find_nics_down(const RuleContext& context, Findings& findings) {
   const Machine& machine = context.scan.machine;
   for (const Nic& nic : machine.nics) {
     if (nic.up || nic.kind == NicKind::ethernet) continue;
-    // Spare ports are often left without a cable, so one counts only if no other is as near.
+    // Spare NIC ports are often left without a cable. A port that is down therefore matters only to
+    // the GPUs that have no nearer port, and no working port that is equally near.
     const auto cut_off = context.cards([&](const Device& gpu) {
       return std::ranges::none_of(machine.nics, [&](const Nic& other) {
         return other.kind != NicKind::ethernet &&
@@ -88,7 +89,7 @@ void find_nics_down(const RuleContext& context, Findings& findings) {
         {"nic-down"_code, Severity::warning,
          fmt::format("The port of {} is down, and it is the nearest NIC of GPU {}.", nic.name,
                      join(cut_off, ",", smi_label)),
-         "Unless it is meant to be unused, check its cable, its switch and the subnet manager."});
+         "Unless the port is a spare, check its cable, its switch and the subnet manager."});
   }
 }
 
@@ -96,16 +97,16 @@ Finding unknown_links(const Scan& scan, Vendor vendor) {
   const VendorTraits& traits = traits_of(vendor);
   if (!scan.machine.live()) {
     return {"links-unknown"_code, Severity::note,
-            "The machine file does not say how the GPUs are linked.",
-            "Make it again on the node, with: gpuseat snapshot > node.xml"};
+            "The machine file does not record how the GPUs are linked.",
+            "Make the file again on the node, with: gpuseat snapshot > node.xml"};
   }
   if (scan.machine.driver(vendor).links_late) {
     return {"links-unknown"_code, Severity::warning,
-            fmt::format("{} did not say in time how the GPUs are linked.", traits.management_title),
-            "Allow longer: " + spell(scan.language, "--deadline", "60")};
+            fmt::format("{} did not report the GPUs' links in time.", traits.management_title),
+            "Allow more time: " + spell(scan.language, "--deadline", "60")};
   }
   return {"links-unknown"_code, Severity::note,
-          fmt::format("{} does not say how the GPUs are linked.", traits.management_title),
+          fmt::format("{} does not report how the GPUs are linked.", traits.management_title),
           fmt::format("See whether {} works.", traits.smi)};
 }
 
@@ -132,16 +133,15 @@ Wiring wiring_of(const Scan& scan) {
   for (const auto& [ends, link] : table.all()) wiring.links.push_back(link);
   if (gpus.empty()) wiring.findings.push_back(first_cause(scan));
   for (const Vendor vendor : vendors) {
-    const auto count = std::ranges::count(gpus, vendor, &Device::vendor);
+    const auto count = static_cast<std::size_t>(std::ranges::count(gpus, vendor, &Device::vendor));
     if (count == 0) continue;
     for (const Rule rule : {find_links_down, find_narrow_links, find_nics_down})
       rule({scan, vendor}, wiring.findings);
-    if (const auto hidden = scan.view(vendor).gpus.size() - static_cast<std::size_t>(count);
-        hidden > 0) {
+    if (const auto hidden = scan.view(vendor).gpus.size() - count; hidden > 0) {
       wiring.findings.push_back(
           {"links-unknown"_code, Severity::note,
-           fmt::format("Left out: {} that this process can't open.", counted(hidden, "GPU")),
-           "Ask outside the container or the job, or in one that has the whole node."});
+           fmt::format("The result omits {} that this process can't open.", counted(hidden, "GPU")),
+           "Run outside the container or the job, or in one that has the whole node."});
     }
     if (count == 1 || scan.machine.driver(vendor).links_known) continue;
     wiring.known = false;

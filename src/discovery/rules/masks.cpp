@@ -1,7 +1,8 @@
-// Explains masks byte by byte: where the runtime stops, what it shows, and what was meant.
+// These diagnostic rules explain a faulty visibility mask, such as CUDA_VISIBLE_DEVICES. They
+// report the byte at which the runtime stops reading, the GPUs that it shows, and the mask that the
+// user probably intended.
 #include <span>
 
-#include "discovery/rules/intended_mask.hpp"
 #include "discovery/rules/rules.hpp"
 #include "discovery/rules/visibility.hpp"
 
@@ -29,9 +30,7 @@ std::string why_out_of_range(const RuleContext& context, const MaskReading& mask
                                   ? "the only GPU is 0"
                                   : fmt::format("the GPUs are 0 to {}", mask.choices - 1);
   if (is_renumbered(context, mask))
-    return "looks like a node-wide number, but this process's cgroup or container renumbers: "
-           "here " +
-           numbers;
+    return "looks like a node-wide number, but in this process's cgroup or container " + numbers;
   if (&mask != context.view.masks.data())
     return "is out of range: after ROCR_VISIBLE_DEVICES " + numbers;
   return "is out of range: " + numbers;
@@ -41,7 +40,7 @@ std::string fault_of(const RuleContext& context, const MaskReading& mask, const 
   switch (flaw.kind) {
     case Kind::malformed: return "is neither an index nor a UUID";
     case Kind::out_of_range: return why_out_of_range(context, mask);
-    case Kind::unknown_uuid: return "is the UUID of no GPU here";
+    case Kind::unknown_uuid: return "is not the UUID of any available GPU";
     case Kind::ambiguous_uuid: return "starts the UUIDs of several GPUs";
     case Kind::mixed_kinds: return "mixes indices and UUIDs";
     case Kind::repeated: return "names a GPU a second time";
@@ -77,7 +76,7 @@ std::string point_at_flaws(const RuleContext& context, const MaskReading& mask) 
   return text;
 }
 
-std::string what_shows(const RuleContext& context) {
+std::string visible_gpus_text(const RuleContext& context) {
   const View& view = context.view;
   if (view.visible.empty()) return "no GPU";
   return fmt::format(
@@ -86,25 +85,27 @@ std::string what_shows(const RuleContext& context) {
 }
 
 std::string mask_fix(const RuleContext& context, const MaskReading& mask) {
-  // A runtime may obey another vendor's mask, as HIP does CUDA's.
+  // The mask may be intended for another vendor's GPUs, because one runtime can obey another's
+  // mask. For example, HIP also reads CUDA_VISIBLE_DEVICES.
   for (const View& other : context.scan.views) {
     if (other.vendor == context.vendor || other.gpus.empty() ||
         std::ranges::count(traits_of(other.vendor).masks, mask.variable) == 0)
       continue;
-    return fmt::format("If that mask is for the {} GPUs, give {} its own: export {}=0",
+    return fmt::format("If the mask is for the {} GPUs, give {} its own mask: export {}=0",
                        title_of(other.vendor), context.runtime(), context.traits.masks.back());
   }
   if (trim(mask.value) == scheduler.no_gpu_mask) return scheduler.no_gpu_mask_fix;
-  if (const auto meant = intended_mask(mask, context.view))
-    return fmt::format("export {}={}", mask.variable, shell_word(*meant));
+  if (const auto intended = intended_mask(mask, context.view))
+    return fmt::format("export {}={}", mask.variable, shell_word(*intended));
   if (scheduler_job(context.environment).exists && !is_renumbered(context, mask)) {
-    return fmt::format("Leave {} as {} sets it, and ask for GPUs with {}N", mask.variable,
+    return fmt::format("Leave {} as {} sets it, and request GPUs with {}N", mask.variable,
                        scheduler.title, scheduler.gpu_option);
   }
   return "unset " + mask.variable;
 }
 
-/// Whether the runtime picks just what was meant, as with a carriage return after the last number.
+/// Returns whether the runtime selects the intended GPUs despite the flaws in `mask`. That is so if
+/// the only flaws are trailing white space, such as a carriage return after the last number.
 bool is_harmless(const MaskReading& mask) {
   return !mask.picked.empty() && std::ranges::all_of(mask.flaws, [&](const MaskFlaw& flaw) {
     return flaw.kind == Kind::trailing_text &&
@@ -126,7 +127,7 @@ Finding explain_mask(const RuleContext& context, const MaskReading& mask) {
   return {code, severity,
           fmt::format("In {}, {} {}. {} {}, and shows {}.", setting_of(mask), bytes_of(mask, flaw),
                       fault_of(context, mask, flaw), context.runtime(), effect_of(flaw),
-                      what_shows(context)),
+                      visible_gpus_text(context)),
           mask_fix(context, mask), point_at_flaws(context, mask)};
 }
 
@@ -135,12 +136,12 @@ Finding explain_stack(const RuleContext& context) {
   const MaskReading& hip = context.view.masks.back();
   std::string fix = context.traits.unstack_masks_fix;
   if (context.view.stacked_by_scheduler) {
-    fix = "Start the program with gpuseat run, which repairs it, or: " + fix + "\n" +
+    fix = "Start the program with gpuseat run, which repairs the masks, or: " + fix + "\n" +
           scheduler.stacked_masks_fix;
   }
   return {"masks-stacked"_code, Severity::warning,
           fmt::format("{} and {} hold the same list, which filters twice: HIP shows {}.",
-                      setting_of(rocr), setting_of(hip), what_shows(context)),
+                      setting_of(rocr), setting_of(hip), visible_gpus_text(context)),
           fix, join(context.view.masks, "\n", [](const MaskReading& mask) {
             return fmt::format("{} keeps {} of {}, and numbers them from 0", setting_of(mask),
                                mask.picked.size(), counted(mask.choices, "GPU"));
@@ -152,7 +153,8 @@ Finding explain_stack(const RuleContext& context) {
 void find_selector_fault(const RuleContext& context, Findings& findings) {
   if (context.vendor != context.scan.vendor || context.view.visible.empty()) return;
   if (auto problem = predict_sycl(context.scan).problem) {
-    problem->severity = Severity::warning;  // only SYCL programs read it
+    // A bad ONEAPI_DEVICE_SELECTOR is only a warning, because only SYCL programs read it.
+    problem->severity = Severity::warning;
     findings.push_back(*problem);
   }
 }
@@ -160,9 +162,10 @@ void find_selector_fault(const RuleContext& context, Findings& findings) {
 void find_mask_faults(const RuleContext& context, Findings& findings) {
   const View& view = context.view;
   for (const MaskReading& mask : view.masks) {
-    // The fault lies below this layer, or this runtime reads masks otherwise.
+    // Do not blame the mask if it had no GPUs to choose from. Do not blame it either if the real
+    // runtime showed GPUs where none were predicted, because that runtime parses masks differently.
     if (mask.choices == 0 || (view.mispredicted && view.mispredicted->empty())) return;
-    // A UUID may be right, though the management library has not confirmed it.
+    // An unknown UUID in the mask may be valid if the management library has not listed the UUIDs.
     if (context.driver.undescribed && !mask.flaws.empty() &&
         mask.flaws.front().kind == Kind::unknown_uuid)
       return;

@@ -1,4 +1,4 @@
-// Rules for the runtime's own answer.
+// These diagnostic rules check what the GPU runtime answered, or is predicted to answer.
 #include "discovery/rules/diagnosis.hpp"
 #include "discovery/rules/rules.hpp"
 #include "discovery/rules/visibility.hpp"
@@ -8,11 +8,11 @@ namespace gpuseat {
 
 namespace {
 
-Finding no_answer(const RuleContext& context, const Answer& answer, std::string_view so) {
+Finding no_answer(const RuleContext& context, const Answer& answer, std::string_view effect) {
   return {"runtime-hung"_code, Severity::error,
-          fmt::format("{} gave no answer within {}{}.", context.runtime(), answer.detail, so),
+          fmt::format("{} gave no answer within {}{}.", context.runtime(), answer.detail, effect),
           "Look for a stuck GPU in the kernel log (sudo dmesg | tail -n 50). If the node is only "
-          "slow, allow longer: " +
+          "slow, allow more time: " +
               spell(context.scan.language, "--deadline", "60"),
           answer.library};
 }
@@ -35,8 +35,8 @@ void find_dead_runtime(const RuleContext& context, Findings& findings) {
     findings.push_back(
         {"runtime-crashed"_code, Severity::error,
          fmt::format("{} crashed while it started, with {}.", context.runtime(), answer->detail),
-         "Check that LD_LIBRARY_PATH and LD_PRELOAD mix no two installs; else reinstall the "
-         "runtime.",
+         "Check that LD_LIBRARY_PATH and LD_PRELOAD do not mix two installations. Otherwise, "
+         "reinstall the runtime.",
          answer->library});
   }
 }
@@ -54,8 +54,8 @@ void find_misprediction(const RuleContext& context, Findings& findings) {
        fmt::format("{} shows {}, which is not what the kernel's files and the masks predict ({}).",
                    context.runtime(), counted(view.visible.size(), "GPU"),
                    counted(view.mispredicted->size(), "GPU")),
-       fmt::format("Check that the runtime supports these GPUs. If it does, use {}, and report "
-                   "this with the output of gpuseat snapshot.",
+       fmt::format("Check that the runtime supports these GPUs. If it does, use {}, and report a "
+                   "bug with the output of gpuseat snapshot.",
                    spell(context.scan.language, "--ask", "always")),
        fmt::format("predicted: {}\nanswered:  {}", list(*view.mispredicted), list(view.visible))});
 }
@@ -73,7 +73,7 @@ void find_uncertainty(const RuleContext& context, Findings& findings) {
                            "starting it may create the missing device files",
                            "a GPU is unhealthy"};
   std::string fix = context.scan.machine.live()
-                        ? "Ask the runtime: " + spell(context.scan.language, "--ask", "always")
+                        ? "Query the runtime: " + spell(context.scan.language, "--ask", "always")
                         : "";
   if (view.uncertainty == Uncertainty::mixed_models) fix = context.traits.order_fix;
   findings.push_back(
@@ -98,11 +98,11 @@ std::optional<Finding> order_mismatch(const Scan& scan, Vendor vendor) {
   const std::string mapping = join(gpus, ", ", [](const Device* gpu) {
     return fmt::format("{}={}", gpu->ordinal.value_or(0), smi_label(*gpu));
   });
-  // Where no setting changes the order, as on AMD, a mismatch is normal.
+  // The different order is only a note if no setting can change it, as with AMD GPUs.
   const char* fix = traits_of(vendor).order_fix;
   return Finding{
       "order-mismatch"_code, fix != nullptr ? Severity::warning : Severity::note,
-      fmt::format("Masks aside, {0} numbers the GPUs otherwise than {1} does ({0}={1}: {2}).",
+      fmt::format("With no mask set, {0} numbers the GPUs differently from {1} ({0}={1}: {2}).",
                   runtime, smi_of(vendor), mapping),
       fix != nullptr
           ? fix
@@ -119,9 +119,8 @@ Finding unexplained_failure(const RuleContext& context) {
   if (context.native_code() == 0) {
     return {"no-device"_code, context.severity(),
             fmt::format("{} shows no GPU.", context.runtime()),
-            fmt::format(
-                "See whether {} lists one here, and read the kernel log: sudo dmesg | tail -n 50",
-                context.traits.smi)};
+            fmt::format("See whether {} lists a GPU. Read the kernel log: sudo dmesg | tail -n 50",
+                        context.traits.smi)};
   }
   Finding finding = explain_native(runtime_of(context.vendor), context.native_code());
   finding.severity = context.severity();

@@ -1,8 +1,8 @@
-// ONEAPI_DEVICE_SELECTOR, from intel/llvm's sycl/doc/EnvironmentVariables.md (2026).
+// This file predicts which GPUs SYCL shows under ONEAPI_DEVICE_SELECTOR. It follows
+// sycl/doc/EnvironmentVariables.md in intel/llvm (2026).
 #include <algorithm>
 
 #include "discovery/rules/visibility.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 namespace {
@@ -10,18 +10,20 @@ namespace {
 struct Filter {
   bool discard = false;
   std::string backend;
-  std::vector<std::string> levels;  // device, sub-device, sub-sub-device
+  // `levels` holds the dot-separated parts of a selector: device, sub-device and sub-sub-device.
+  std::vector<std::string> levels;
 };
 
 constexpr std::array backends{"*",   "level_zero", "opencl",  "cuda",
                               "hip", "native_cpu", "offload", "esimd_emulator"};
 
 bool is_level(std::string_view level, bool top) {
-  const bool type = level == "cpu" || level == "gpu" || level == "fpga";
+  const bool type = is_one_of(level, {"cpu", "gpu", "fpga"});
   return level == "*" || (top && type) || parse_number<unsigned>(level).has_value();
 }
 
-/// Throws the reason, as the SYCL runtime does when it starts.
+/// Parses the value of ONEAPI_DEVICE_SELECTOR. Throws an Error with the reason if the value is
+/// invalid, as the SYCL runtime does when it starts.
 std::vector<Filter> parse_selector(std::string_view selector) {
   const auto refuse = [&](std::string_view term, std::string_view why) {
     return Error("selector-invalid"_code,
@@ -57,20 +59,22 @@ std::vector<Filter> parse_selector(std::string_view selector) {
   return filters;
 }
 
-/// Whether `backend` shows a device, or one of its sub-devices if `path` has two levels.
+/// Returns whether `filters` select a device of the SYCL backend `backend`. `path` holds the
+/// device's number, followed by a sub-device's number if a sub-device is meant.
 bool selected(const std::vector<Filter>& filters, std::string_view backend,
               const std::vector<unsigned>& path) {
   bool accepted = false;
   for (const Filter& filter : filters) {
     if (filter.backend != "*" && filter.backend != backend) continue;
-    // Discarding a device discards its sub-devices; accepting one does not accept them.
+    // A filter that discards a device also discards its sub-devices. A filter that accepts a device
+    // does not accept its sub-devices.
     if (filter.levels.size() > path.size()) continue;
     if (!filter.discard && filter.levels.size() < path.size()) continue;
-    const bool matches = std::equal(filter.levels.begin(), filter.levels.end(), path.begin(),
-                                    [](const std::string& level, unsigned number) {
-                                      return level == "*" || level == "gpu" ||
-                                             parse_number<unsigned>(level) == number;
-                                    });
+    const auto covers = [](const std::string& level, unsigned number) {
+      return level == "*" || level == "gpu" || parse_number<unsigned>(level) == number;
+    };
+    const bool matches =
+        std::equal(filter.levels.begin(), filter.levels.end(), path.begin(), covers);
     if (matches && filter.discard) return false;
     accepted = accepted || matches;
   }
@@ -79,7 +83,7 @@ bool selected(const std::vector<Filter>& filters, std::string_view backend,
 
 std::size_t count_backend(const std::vector<Filter>& filters, const View& view) {
   const auto shown = [&](const std::vector<unsigned>& path) {
-    // One Intel GPU appears under two backends, and counts once.
+    // An Intel GPU appears under both the Level Zero and the OpenCL backend, but is counted once.
     return selected(filters, name_of(runtime_of(view.vendor)), path) ||
            (traits_of(view.vendor).native_to_sycl && selected(filters, "opencl", path));
   };
@@ -98,7 +102,7 @@ std::size_t count_backend(const std::vector<Filter>& filters, const View& view) 
 }  // namespace
 
 RuntimeCount predict_sycl(const Scan& scan) {
-  RuntimeCount tally;
+  RuntimeCount result;
   std::vector<Filter> filters;
   try {
     filters = parse_selector(scan.environment.get("ONEAPI_DEVICE_SELECTOR"));
@@ -108,30 +112,32 @@ RuntimeCount predict_sycl(const Scan& scan) {
   bool backend_has_gpus = false;
   for (const View& view : scan.views) {
     const std::size_t count = count_backend(filters, view);
-    tally.count += count;
+    result.count += count;
     backend_has_gpus = backend_has_gpus || !view.visible.empty();
-    tally.status =
-        std::max(tally.status, view.status == Status::ok ? Status::no_device : view.status);
-    // The CUDA and HIP adapters are optional installs.
+    result.status =
+        std::max(result.status, view.status == Status::ok ? Status::no_device : view.status);
+    // A count that includes NVIDIA or AMD GPUs is uncertain, because SYCL's CUDA and HIP adapters
+    // are optional and may not be installed.
     if (count > 0 && (!view.certain() || !traits_of(view.vendor).native_to_sycl))
-      tally.certain = false;
+      result.certain = false;
   }
-  // OpenCL's indices count CPU devices too, and sub-sub-devices depend on the driver's settings.
+  // The count is uncertain if a filter uses an OpenCL index, because those indices also count CPU
+  // devices. It is also uncertain for sub-sub-devices, which depend on the driver's settings.
   for (const Filter& filter : filters) {
     const bool opencl = filter.backend == "opencl" || filter.backend == "*";
     if ((opencl && parse_number(filter.levels[0])) || filter.levels.size() == 3)
-      tally.certain = false;
+      result.certain = false;
   }
-  if (tally.count > 0) {
-    tally.status = Status::ok;
+  if (result.count > 0) {
+    result.status = Status::ok;
   } else if (backend_has_gpus) {
-    tally.status = Status::no_device;
-    tally.problem = {"mask-empty"_code, Severity::warning,
-                     fmt::format("ONEAPI_DEVICE_SELECTOR={} selects none of the visible GPUs.",
-                                 excerpt(scan.environment.get("ONEAPI_DEVICE_SELECTOR"))),
-                     "unset ONEAPI_DEVICE_SELECTOR"};
+    result.status = Status::no_device;
+    result.problem = {"mask-empty"_code, Severity::warning,
+                      fmt::format("ONEAPI_DEVICE_SELECTOR={} selects none of the visible GPUs.",
+                                  excerpt(scan.environment.get("ONEAPI_DEVICE_SELECTOR"))),
+                      "unset ONEAPI_DEVICE_SELECTOR"};
   }
-  return tally;
+  return result;
 }
 
 }  // namespace gpuseat

@@ -1,4 +1,5 @@
-// The advice that depends on where the process runs: a container, WSL, a login node, a Slurm job.
+// This file words the advice that depends on where the process runs: in a container, under WSL, on
+// a login node or in a Slurm job.
 #include "discovery/rules/rules.hpp"
 
 namespace gpuseat {
@@ -7,10 +8,10 @@ std::string container_fix(const RuleContext& context) {
   const std::string& engine = context.system_info.container;
   const VendorTraits& traits = context.traits;
   if (traits.container_fix_hint != nullptr) {
-    if (std::string remedy = traits.container_fix_hint(context); !remedy.empty()) return remedy;
+    if (std::string hint = traits.container_fix_hint(context); !hint.empty()) return hint;
   }
   if (engine == "Kubernetes") {
-    return fmt::format("Ask for a GPU in the pod's resources.limits: {}: 1",
+    return fmt::format("Request a GPU in the pod's resources.limits: {}: 1",
                        traits.kubernetes_resource);
   }
   if (engine == "Enroot") return fmt::format("Start the container with {}", enroot_variables);
@@ -23,7 +24,7 @@ std::string container_fix(const RuleContext& context) {
 
 std::string request_gpu_fix(const RuleContext& context) {
   if (context.view.gpus.empty()) return scheduler.find_gpu_node_fix;
-  return fmt::format("Ask for a GPU when you submit: {}1", scheduler.gpu_option);
+  return fmt::format("Request a GPU when you submit: {}1", scheduler.gpu_option);
 }
 
 Finding no_gpu_or_driver(const RuleContext& context) {
@@ -42,7 +43,7 @@ Finding no_gpu_or_driver(const RuleContext& context) {
                           [](const View& view) { return !view.gpus.empty(); })) {
     return finding(
         ": this node's GPUs are another vendor's",
-        fmt::format("Choose no vendor or runtime: see {}, GPUSEAT_VENDOR and the site's file.",
+        fmt::format("Remove the vendor or runtime from {}, GPUSEAT_VENDOR and the site's file.",
                     spell(context.scan.language, "--vendor")));
   }
   const SchedulerJob job = scheduler_job(context.environment);

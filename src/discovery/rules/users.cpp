@@ -1,5 +1,4 @@
-// Rules for the other users of a GPU.
-#include <algorithm>
+// These diagnostic rules check whether other processes are using the GPUs.
 
 #include "discovery/rules/rules.hpp"
 
@@ -21,14 +20,14 @@ void find_busy_gpus(const RuleContext& context, Findings& findings) {
   const bool all_full = std::ranges::all_of(uses, is_full);
   for (const GpuUse& use : uses) {
     if (!is_full(use)) continue;
-    // A program takes device 0 unless it is told otherwise.
+    // A full GPU is a warning only if it is device 0, because programs use that device by default.
     findings.push_back({"gpu-busy"_code, use.gpu.ordinal == 0 ? Severity::warning : Severity::note,
                         fmt::format("{} has only {} of {} GiB free. It is in use by {}.",
                                     describe(use.gpu), gib_text(use.free_bytes.value_or(0)),
                                     gib_text(use.gpu.memory_bytes.value_or(0)),
-                                    use.users.empty() ? "a process that can't be seen from here"
+                                    use.users.empty() ? "a process that gpuseat can't see"
                                                       : join(use.users, ", ", user_text)),
-                        all_full ? "Ask its user, or wait for it: gpuseat lease PROGRAM"
+                        all_full ? "Ask the GPU's user, or wait for it: gpuseat lease PROGRAM"
                                  : "Take a free GPU: gpuseat lease PROGRAM"});
   }
 }

@@ -9,7 +9,7 @@
 namespace gpuseat {
 namespace {
 
-void note_neighbours(const Machine& machine, View& view) {
+void fill_in_locality(const Machine& machine, View& view) {
   NicChooser chooser(machine);
   for (Device& gpu : view.gpus) {
     if (gpu.file.path.starts_with("/dev/")) gpu.device_file = gpu.file.path;
@@ -20,11 +20,27 @@ void note_neighbours(const Machine& machine, View& view) {
   }
 }
 
+/// Returns the vendor with the most usable discrete GPUs.
+Vendor choose_vendor(const PerVendor<View>& views) {
+  // An unusable discrete GPU ranks above a usable integrated one, because the user will want to
+  // know why the discrete GPU does not work.
+  const auto priority = [](const View& view) {
+    const auto usable = std::ranges::count_if(
+        view.grant, [&](std::size_t row) { return !view.gpus[row].integrated; });
+    const auto present = std::ranges::count(view.gpus, false, &Device::integrated);
+    return usable > 0
+               ? std::tuple(usable, 0L, 0UL, false)
+               : std::tuple(0L, present, view.grant.size(), view.status != Status::no_driver);
+  };
+  return std::ranges::max_element(views, {}, priority)->vendor;
+}
+
 }  // namespace
 
 View predict(const Machine& machine, const Environment& environment, Vendor vendor) {
   View view = traits_of(vendor).predict(machine, environment);
-  // A scheduler that writes one list into two masks has granted the GPUs of the first mask.
+  // If a scheduler wrote the same list into two masks that apply one after the other, the job owns
+  // the GPUs that the first mask alone selects.
   view.stacked_by_scheduler = view.masks_stacked && scheduler_job(environment).exists;
   if (view.stacked_by_scheduler) view.grant = view.unstacked;
   return view;
@@ -37,7 +53,7 @@ void predict_views(Scan& scan) {
     View& view = scan.view(vendor);
     if (before.answer) adopt(view, *before.answer);
     view.late_answer = before.late_answer;
-    note_neighbours(scan.machine, view);
+    fill_in_locality(scan.machine, view);
   }
   if (!scan.vendor_given) scan.vendor = choose_vendor(scan.views);
 }
@@ -56,20 +72,6 @@ Scan under_variables(Scan scan, const Exports& changes) {
 Environment without_masks(Environment environment) {
   for (const char* name : mask_variables()) environment.set(name, std::nullopt);
   return environment;
-}
-
-Vendor choose_vendor(const PerVendor<View>& views) {
-  // A discrete GPU that can't be used outranks an integrated one that can: its owner wants the
-  // reason.
-  const auto merit = [](const View& view) {
-    const auto usable = std::ranges::count_if(
-        view.grant, [&](std::size_t row) { return !view.gpus[row].integrated; });
-    const auto present = std::ranges::count(view.gpus, false, &Device::integrated);
-    return usable > 0
-               ? std::tuple(usable, 0L, 0UL, false)
-               : std::tuple(0L, present, view.grant.size(), view.status != Status::no_driver);
-  };
-  return std::ranges::max_element(views, {}, merit)->vendor;
 }
 
 }  // namespace gpuseat
