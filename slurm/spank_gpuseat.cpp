@@ -1,15 +1,16 @@
-// The Slurm plugin: srun --gpuseat. It is one file, so that a site can build it for its own Slurm.
+// This SPANK plugin adds the option --gpuseat to srun. It is a single file, so that an
+// administrator can build it against the cluster's own Slurm.
 //
-// It decides nothing. In the task's process, once that is the user's, it starts gpuseat, which
-// takes the seat as `run` would and then writes these entries to descriptor 3, with NULs between
-// them:
+// The plugin makes no placement decisions. It runs in each task's process, after Slurm has switched
+// that process to the job's user, and starts the gpuseat program. That program chooses GPUs and
+// CPUs as `gpuseat run` would, and writes these NUL-separated entries to descriptor 3 for the
+// plugin to apply:
 //
 //   set NAME=VALUE    unset NAME    cpus N...    memory MODE NODE...    end
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,10 +29,10 @@
 #include <thread>
 #include <vector>
 
-// Slurm 22.05's header does not give these C linkage.
+// Slurm 22.05's spank.h does not declare the plugin's symbols with C linkage.
 extern "C" {
 #include <slurm/spank.h>
-// NOLINTBEGIN(*-avoid-c-arrays): Slurm looks for these names
+// NOLINTBEGIN(*-avoid-c-arrays): Slurm looks up these symbols by name.
 extern const char plugin_name[], plugin_type[];
 extern const unsigned plugin_version, spank_plugin_version;
 SPANK_PLUGIN(gpuseat, 1)
@@ -46,9 +47,11 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// NOLINTBEGIN(*-non-const-global-variables): Slurm's callbacks carry no state
-std::optional<std::string> asked;
-/// Shared by the node's tasks, so that only the first warns.
+// NOLINTBEGIN(*-non-const-global-variables): Slurm's callbacks have no parameter for state.
+/// `option_value` holds the value of srun's --gpuseat. It is empty if the option only turns the
+/// plugin on, and unset if the option was not given.
+std::optional<std::string> option_value;
+/// `warned` is in memory that the node's tasks share, so that only the first failure is printed.
 std::atomic_flag* warned = nullptr;
 // NOLINTEND(*-non-const-global-variables)
 
@@ -62,7 +65,7 @@ Words split(const std::string& text, char separator) {
   return words;
 }
 
-/// The value of NAME=VALUE among the words; empty if there is none.
+/// Returns VALUE of the first word that has the form NAME=VALUE, or an empty string.
 std::string value_in(const Words& words, const std::string& name) {
   const auto found = std::ranges::find_if(
       words, [&](const std::string& word) { return word.starts_with(name + "="); });
@@ -71,8 +74,9 @@ std::string value_in(const Words& words, const std::string& name) {
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-/// The words for a switch are those of gpuseat's settings.
-std::optional<bool> switch_in(std::string word) {
+/// Parses an on/off value, accepting the same words as gpuseat's own settings. Returns nothing for
+/// any other word.
+std::optional<bool> parse_switch(std::string word) {
   for (char& letter : word)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   if (word == "on" || word == "yes" || word == "true" || word == "1") return true;
@@ -92,8 +96,8 @@ struct Task {
     spank_get_item(spank, S_JOB_UID, &user);
   }
 
-  /// A batch script, salloc's shell, or a daemon that will start the ranks. An option that was
-  /// given to sbatch reaches these too.
+  /// Returns whether this task is not a rank itself, but a batch script, salloc's shell or an MPI
+  /// daemon that will start ranks. A --gpuseat that was given to sbatch reaches those tasks too.
   [[nodiscard]] bool starts_the_ranks() const {
     constexpr std::uint32_t first_special_step = 0xfffffff0;
     const std::string daemons =
@@ -101,7 +105,8 @@ struct Task {
     return step >= first_special_step || command.empty() ||
            daemons.find(" " + base_name(command[0]) + " ") != std::string::npos;
   }
-  /// Then the wrapper's own flags are to count.
+  /// Returns whether the task's command already runs gpuseat. The plugin then normally does
+  /// nothing, so that the flags in that command take effect.
   [[nodiscard]] bool is_wrapped() const {
     return base_name(command[0]) == "gpuseat" ||
            std::ranges::adjacent_find(command, [](const std::string& one, const std::string& next) {
@@ -115,43 +120,46 @@ struct Task {
   uid_t user = 0;
 };
 
-bool is_wanted(const Task& task, const Words& site) {
+bool is_wanted(const Task& task, const Words& arguments) {
   if (task.starts_the_ranks()) return false;
-  if (asked) return switch_in(*asked) != false && (!asked->empty() || !task.is_wrapped());
-  const bool interactive = ::isatty(STDIN_FILENO) != 0;  // under srun --pty
-  // Under --gpu-bind=none, Slurm 22.05 sets only the second.
+  if (option_value)
+    return parse_switch(*option_value) != false && (!option_value->empty() || !task.is_wrapped());
+  // Standard input is a terminal under srun --pty.
+  const bool interactive = ::isatty(STDIN_FILENO) != 0;
+  // Under --gpu-bind=none, Slurm 22.05 sets SLURM_GPUS_ON_NODE but not SLURM_STEP_GPUS.
   const bool has_gpus = !value_in(task.variables, "SLURM_STEP_GPUS").empty() ||
                         !value_in(task.variables, "SLURM_GPUS_ON_NODE").empty();
-  return switch_in(value_in(site, "default")) == true &&
-         switch_in(value_in(task.variables, "GPUSEAT_PLUGIN")) != false && has_gpus &&
+  return parse_switch(value_in(arguments, "default")) == true &&
+         parse_switch(value_in(task.variables, "GPUSEAT_PLUGIN")) != false && has_gpus &&
          !interactive && !task.is_wrapped();
 }
 
-long timeout_of(const Words& site) {
-  return std::strtol(value_in(site, "timeout").c_str(), nullptr, 10);
+long timeout_of(const Words& arguments) {
+  return std::strtol(value_in(arguments, "timeout").c_str(), nullptr, 10);
 }
 
-void report_bad_arguments(const Words& site) {
-  for (const std::string& word : site) {
-    if (switch_in(value_in({word}, "default")).has_value() || timeout_of({word}) > 0 ||
+void report_bad_arguments(const Words& arguments) {
+  for (const std::string& word : arguments) {
+    if (parse_switch(value_in({word}, "default")).has_value() || timeout_of({word}) > 0 ||
         !value_in({word}, "program").empty())
       continue;
     slurm_error(
-        "gpuseat ignores %s in plugstack.conf. It takes default=on, program=PATH and "
+        "gpuseat ignores %s in plugstack.conf. The plugin accepts default=on, program=PATH and "
         "timeout=SECONDS.",
         word.c_str());
   }
 }
 
-std::string program_of(const Words& site) {
-  if (std::string named = value_in(site, "program"); !named.empty()) return named;
+std::string program_of(const Words& arguments) {
+  if (std::string named = value_in(arguments, "program"); !named.empty()) return named;
   Dl_info plugin{};
   ::dladdr(&plugin_version, &plugin);
   const std::string path = plugin.dli_fname;
   return path.substr(0, path.rfind('/') + 1) + GPUSEAT_BIN_FROM_PLUGIN "/gpuseat";
 }
 
-/// Unlike a pipe, it never keeps its writer waiting.
+/// A Capture is an in-memory file that collects a child process's output. Unlike a pipe, it never
+/// blocks the writer.
 class Capture {
  public:
   Capture() {
@@ -161,8 +169,6 @@ class Capture {
   }
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
-  Capture(Capture&&) = delete;
-  Capture& operator=(Capture&&) = delete;
   ~Capture() { ::close(descriptor_); }
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
@@ -200,7 +206,7 @@ pid_t start(Words words, Words variables, const Capture& log, const Capture& ans
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
     throw std::runtime_error(words[0] + " can't be started: " + std::strerror(error) +
-                             ". Its place is program= in plugstack.conf.");
+                             ". Set its path with program= in plugstack.conf.");
   return pid;
 }
 
@@ -213,40 +219,43 @@ bool ends_within(pid_t pid, std::chrono::milliseconds time) {
   return true;
 }
 
-void say(const std::string& text) {
+void print(const std::string& text) {
   [[maybe_unused]] const auto ignored = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-/// Throws, with the cause, unless the whole answer comes.
-Words ask_for_seat(const Task& task, const Words& site) {
-  Words words = split(asked.value_or(""), ' ');
-  words.insert(words.begin(), {program_of(site), "--internal-run-for-parent"});
+/// Runs gpuseat for the task, and returns the entries that it wrote (variables, CPUs and memory
+/// policy). Throws an error that names the cause if the output is late or incomplete.
+Words request_seat(const Task& task, const Words& arguments) {
+  Words words = split(option_value.value_or(""), ' ');
+  words.insert(words.begin(), {program_of(arguments), "--internal-run-for-parent"});
   words.insert(words.end(), {"--", task.command[0]});
   const Capture log;
   const Capture answer;
   const pid_t pid = start(words, task.variables, log, answer);
-  const std::chrono::seconds patience(timeout_of(site) > 0 ? timeout_of(site) : 30);
-  if (!ends_within(pid, patience)) {
+  const long seconds = timeout_of(arguments) > 0 ? timeout_of(arguments) : 30;
+  if (!ends_within(pid, std::chrono::seconds(seconds))) {
     ::kill(-pid, SIGKILL);
-    ends_within(pid, std::chrono::seconds(1));  // one that is stuck in a driver can't die yet
-    throw std::runtime_error("It gave no answer in " + std::to_string(patience.count()) + " s.");
+    // Wait only briefly after SIGKILL, because a process that is stuck in a driver cannot exit yet.
+    ends_within(pid, std::chrono::seconds(1));
+    throw std::runtime_error("gpuseat gave no answer in " + std::to_string(seconds) + " s.");
   }
   Words entries = split(answer.text(), '\0');
   if (!entries.empty() && entries.back() == "end") {
-    const bool surprises = !asked && !log.text().empty();
-    say(log.text() +
-        (surprises
-             ? "gpuseat: note: This site seats every GPU step. To opt out: srun --gpuseat=off\n"
-             : ""));
+    std::string messages = log.text();
+    if (!option_value && !messages.empty())
+      messages +=
+          "gpuseat: note: This cluster runs gpuseat by default. To opt out: srun --gpuseat=off\n";
+    print(messages);
     return entries;
   }
   std::string cause;
   for (const std::string& line : split(log.text(), '\n'))
     cause += (cause.empty() ? "" : " ") + line;
-  throw std::runtime_error(cause.empty() ? "It ended with no answer." : cause.substr(0, 1000));
+  throw std::runtime_error(cause.empty() ? "gpuseat gave no answer." : cause.substr(0, 1000));
 }
 
-/// As the kernel takes CPUs and NUMA nodes.
+/// Converts `numbers`, from position `first` on, to the bit mask that the kernel takes for a set of
+/// CPUs or NUMA nodes.
 std::array<unsigned long, 512> mask_of(const Words& numbers, std::size_t first) {
   std::array<unsigned long, 512> mask{};
   constexpr std::size_t bits = 8 * sizeof mask[0];
@@ -257,8 +266,9 @@ std::array<unsigned long, 512> mask_of(const Words& numbers, std::size_t first) 
   return mask;
 }
 
-/// gpuseat has just made the same calls, with the same rights, so they don't fail.
-void take_seat(spank_t spank, const Words& entries) {
+/// Applies gpuseat's entries (variables, CPUs and memory policy) to this task. The system calls are
+/// not checked, because gpuseat has just made the same calls with the same privileges.
+void apply_seat(spank_t spank, const Words& entries) {
   for (const std::string& entry : entries) {
     const std::string rest = entry.substr(entry.find(' ') + 1);
     if (entry.starts_with("set ")) {
@@ -277,10 +287,10 @@ void take_seat(spank_t spank, const Words& entries) {
   }
 }
 
-int note_option(int /*value*/, const char* text, int /*remote*/) {
+int store_option(int /*value*/, const char* text, int /*remote*/) {
   const std::string flags = text != nullptr ? text : "";
-  // Slurm 22.05 passes an absent value on as "(null)".
-  asked = switch_in(flags) == true || flags == "(null)" ? "" : flags;
+  // Slurm 22.05 passes the string "(null)" if the option was given without a value.
+  option_value = parse_switch(flags) == true || flags == "(null)" ? "" : flags;
   return 0;
 }
 
@@ -288,14 +298,14 @@ int note_option(int /*value*/, const char* text, int /*remote*/) {
 
 extern "C" int slurm_spank_init(spank_t spank, int count, char** words) {
   constexpr int optional_value = 2;
-  // NOLINTBEGIN(*-const-cast): Slurm copies these, and changes none
+  // NOLINTBEGIN(*-const-cast): Slurm copies these strings and never modifies them.
   static spank_option option{
       const_cast<char*>("gpuseat"),
       const_cast<char*>("FLAGS|off"),
-      const_cast<char*>("Give each task its own GPUs and near cores, as gpuseat run FLAGS does"),
+      const_cast<char*>("Give each task its own GPUs and nearby cores, as gpuseat run FLAGS does"),
       optional_value,
       0,
-      note_option};
+      store_option};
   // NOLINTEND(*-const-cast)
   spank_option_register(spank, &option);
   report_bad_arguments({words, words + count});
@@ -308,17 +318,18 @@ extern "C" int slurm_spank_init(spank_t spank, int count, char** words) {
 
 extern "C" int slurm_spank_task_init(spank_t spank, int count, char** words) {
   try {
-    const Words site(words, words + count);
+    const Words arguments(words, words + count);
     const Task task(spank);
-    if (!is_wanted(task, site)) return 0;
-    // Slurm has dropped its rights by now. Should a release not have, the user's variables must not
-    // reach a process of root's.
+    if (!is_wanted(task, arguments)) return 0;
+    // Slurm has dropped root privileges by now. This check guards against a release that has not,
+    // because the user's environment must never reach a process that runs as root.
     if (::getuid() != task.user || ::geteuid() != task.user)
-      throw std::runtime_error("The task is not yet its user's.");
-    take_seat(spank, ask_for_seat(task, site));
+      throw std::runtime_error("The task is not yet running as the job's user.");
+    apply_seat(spank, request_seat(task, arguments));
   } catch (const std::exception& error) {
     if (warned == nullptr || !warned->test_and_set())
-      say(std::string("gpuseat: warning: With no seat, the task starts as Slurm left it. ") +
+      print(
+          std::string("gpuseat: warning: Placement failed, so the task starts as Slurm left it. ") +
           error.what() + "\n");
   }
   return 0;

@@ -1,4 +1,5 @@
-// What a launcher gave the ranks of a node, as far as one rank can tell without talking to them.
+// These functions work out which GPUs and CPUs a launcher gave the ranks of a node. They use only
+// what one rank can see, without communicating with the others.
 #pragma once
 
 #include <optional>
@@ -11,54 +12,77 @@ namespace gpuseat {
 
 struct Rank;
 
-/// One rank, as its launcher started it.
+/// A Launch describes one rank as its launcher started it.
 struct Launch {
   const Scan& scan;
   const Rank& rank;
   const Process& process;
-  std::size_t granted;  ///< how many GPUs it may use
+  /// `granted` is the number of GPUs that the rank may use.
+  std::size_t granted;
 };
 
-/// Changes to a launch line, each worded to follow "To mend that, ". Empty where none is known.
+/// LaunchFixes holds changes to the launcher's command line that a warning can suggest to the user.
+/// Each is worded to follow "To mend that, ", and is empty if no such change is known.
 struct LaunchFixes {
-  std::string more_cpus{};  ///< gives the ranks all the node's CPUs
-  std::string free_cpus{};  ///< ends the user's binding of CPUs, where --rebind would not do
-  std::string free_gpus{};  ///< lets every rank see all the GPUs
+  /// `more_cpus` advises how to give the ranks all the node's CPUs.
+  std::string more_cpus{};
+  /// `free_cpus` advises how to remove the user's CPU binding, for when gpuseat's --rebind would
+  /// not be enough.
+  std::string free_cpus{};
+  /// `free_gpus` advises how to let every rank see all the GPUs.
+  std::string free_gpus{};
 };
 
+/// An Allocation describes the GPUs and CPUs that a launcher gave the ranks of one node.
 struct Allocation {
-  /// Who else has this rank's list of GPUs.
+  /// List states which of the node's ranks were given the same list of GPUs as the calling rank.
   enum class List { every_rank, some_ranks, this_rank, unknown };
   List list = List::every_rank;
-  std::vector<int> sharers{};  ///< with `some_ranks`, their local ranks
-  /// Each local rank's GPUs, as rows of the view; empty if they can't be told.
+  /// `sharers` lists, in ascending order, the local ranks that have the same GPUs as the calling
+  /// rank, itself included. It is filled only if `list` is `some_ranks`.
+  std::vector<int> sharers{};
+  /// `lists` holds each local rank's GPUs, as positions in `View::gpus`. It is empty if they are
+  /// unknown.
   std::vector<std::vector<std::size_t>> lists{};
-  /// With `this_rank`: the rows that the node's ranks have between them, each its own and as many.
-  std::vector<std::size_t> assigned{};
-  /// With `this_rank`: the launcher never gives two ranks one GPU.
+  /// If `assigned_gpus` is not 0, the launcher divided the first `assigned_gpus` GPUs of the node
+  /// evenly among the ranks, with none shared. It applies only if `list` is `this_rank`.
+  std::size_t assigned_gpus = 0;
+  /// `lists_disjoint` is true if the launcher never gives one GPU to two ranks. It applies only if
+  /// `list` is `this_rank`.
   bool lists_disjoint = false;
-  /// The CPUs that the launcher has for all the node's ranks; none if it can't be told.
+  /// `pool` holds the CPUs that the launcher has for all the node's ranks together. It is unset if
+  /// they are unknown.
   std::optional<CpuSet> pool{};
-  /// Each local rank's CPUs; empty if they can't be told.
+  /// `cpus` holds the CPUs of each local rank. It is empty if they are unknown.
   std::vector<CpuSet> cpus{};
-  /// How many CPUs each rank was bound to on request; 0 if it was not.
+  /// `requested_cpus` is the number of CPUs per rank that the user requested from the launcher, or
+  /// 0 if there was no such request.
   int requested_cpus = 0;
-  /// The launcher deals its ranks round the sockets, as against filling one after another.
+  /// `cyclic` is true if the launcher places consecutive ranks on alternating CPU sockets, and
+  /// false if it fills one socket after another.
   bool cyclic = false;
   LaunchFixes launch_fixes{};
-  /// The user asked for this rank's CPUs, as against the launcher's default binding.
+  /// `user_binding` is true if the user requested this rank's CPU binding, and false if the binding
+  /// is the launcher's default.
   bool user_binding = false;
   Findings findings{};
 };
 
-// The hooks that the table's rows choose from. Slurm's is in slurm.hpp.
-/// For a launcher whose process on the node can be seen, and has the CPUs of the whole job.
+// Each launcher in launchers.cpp names one of the functions below, or slurm::allocation(), as its
+// `Launcher::allocation`.
+
+/// Returns the allocation of a launcher whose daemon (the process that starts the node's ranks) is
+/// visible to the rank and has all the job's CPUs on the node.
 Allocation allocation_by_daemon(const Launch& launch);
+/// Returns the allocation under Open MPI, taking its mapping policy (--map-by) into account.
 Allocation allocation_by_open_mpi(const Launch& launch);
+/// Returns the allocation under MPICH's Hydra launcher, taking its -gpus-per-proc into account.
 Allocation allocation_by_hydra(const Launch& launch);
-/// For a launcher that may give each rank a different part of the node, and does not say which.
+/// Returns the allocation of a launcher, such as jsrun or Flux, that may give each rank a different
+/// part of the node and does not report which part.
 Allocation allocation_by_resource_set(const Launch& launch);
-/// For ranks that were numbered by hand: they all have what this one has.
+/// Returns the allocation of ranks that the user numbered without a launcher. All of them are
+/// assumed to have the same GPUs and CPUs as the calling rank.
 Allocation allocation_by_hand(const Launch& launch);
 
 }  // namespace gpuseat

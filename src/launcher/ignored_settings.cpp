@@ -10,10 +10,11 @@ namespace {
 Findings warn_of_ignored(const Names& flags, const Settings& settings, const char* why,
                          const std::string& fix) {
   if (flags.empty()) return {};
-  // A site's default is not this user's to mend.
-  const bool sites = std::ranges::all_of(
+  // A user cannot fix the administrator's default settings, so ignoring only those is reported as a
+  // note instead of a warning.
+  const bool only_defaults = std::ranges::all_of(
       flags, [&](auto flag) { return settings.origin_of(flag) == Origin::site; });
-  return {{"option-ignored"_code, sites ? Severity::note : Severity::warning,
+  return {{"option-ignored"_code, only_defaults ? Severity::note : Severity::warning,
            fmt::format("{} {} no effect: {}.",
                        join(flags, ", ", [&](auto flag) { return settings.name_as_set(flag); }),
                        flags.size() == 1 ? "has" : "have", why),
@@ -23,17 +24,17 @@ Findings warn_of_ignored(const Names& flags, const Settings& settings, const cha
 }  // namespace
 
 Findings ignored_in_kept_seat(const Settings& settings) {
-  // The outer `run` had the same defaults, so only this caller's own choices are lost. A program
-  // that asks to be bound has what it wants.
+  // The outer `gpuseat run` applied the same defaults, so only the settings that this caller gave
+  // explicitly are lost. --bind is not reported, because the outer run has done the binding.
   Names flags;
   for (const Setting& setting : settings_table()) {
     if (setting.group == Group::plan && setting.flag != "--bind" && settings.given(setting.flag))
       flags.push_back(setting.flag);
   }
   return warn_of_ignored(flags, settings,
-                         "this rank keeps the seat that an outer gpuseat run gave it",
-                         "Choose that in the outer gpuseat run, or start without that one. If it "
-                         "is the Slurm plugin's: srun --gpuseat=off");
+                         "this rank keeps the GPUs and CPUs that an outer gpuseat run gave it",
+                         "Move the settings to the outer gpuseat run, or remove that run. If the "
+                         "Slurm plugin started it, use: srun --gpuseat=off");
 }
 
 Findings ignored_among(const Peers& peers, const Settings& settings) {
@@ -46,7 +47,7 @@ Findings ignored_among(const Peers& peers, const Settings& settings) {
   if (settings.cores_per_rank && keeps_cpus && flags.empty())
     return warn_of_ignored(
         {"--cores-per-rank"}, settings, "this rank keeps the CPUs that its launcher gave it",
-        peers.advice.pool_on_rebind.empty() ? std::string("Ask the launcher for that many.")
+        peers.advice.pool_on_rebind.empty() ? "Request the cores from the launcher."
                                             : fmt::format("Add {}.", settings.spell("--rebind")));
   if (!peers.local_size)
     return warn_of_ignored(flags, settings, "the number of ranks on this node is unknown",

@@ -1,13 +1,15 @@
-// Settings that a rank can't honour. It goes on without them, and says so.
+// These functions report the settings that a rank cannot apply. The rank runs without them.
 #pragma once
 
 #include "launcher/peers.hpp"
 
 namespace gpuseat {
 
-/// For a rank that keeps the seat that an outer `gpuseat run` gave it.
+/// Returns a warning about the placement settings that have no effect because an outer `gpuseat
+/// run` has already chosen this rank's GPUs and CPUs. Returns none if none were given.
 Findings ignored_in_kept_seat(const Settings& settings);
-/// For a rank that knows too little of the others.
+/// Returns a finding about the settings that have no effect because this rank knows too little
+/// about the node's other ranks, or keeps its launcher's CPUs. Returns none if all apply.
 Findings ignored_among(const Peers& peers, const Settings& settings);
 
 }  // namespace gpuseat

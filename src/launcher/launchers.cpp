@@ -8,13 +8,16 @@ namespace gpuseat {
 
 namespace {
 
-/// Slurm's cray_shasta plugin sets PALS's variables too.
-bool pals_is_not_slurms(const Environment& environment) {
+/// Returns whether the PALS_ variables come from HPE's PALS launcher itself. Slurm's cray_shasta
+/// plugin sets those variables too.
+bool is_real_pals(const Environment& environment) {
   return !slurm::in_step(environment) ||
          environment.get("PALS_RANKID") != environment.get("SLURM_PROCID");
 }
 
-/// Flux tells it only by its numbers of nodes and tasks, and leaves no node without a task.
+/// Returns the number of ranks on this node under Flux, which exports only the job's numbers of
+/// nodes and tasks. The result is known for a single node, and for as many tasks as nodes, because
+/// Flux leaves no node without a task.
 std::optional<int> flux_local_size(const Environment& environment) {
   const auto nodes = parse_number(environment.get("FLUX_JOB_NNODES"));
   const auto tasks = parse_number(environment.get("FLUX_JOB_SIZE"));
@@ -22,7 +25,7 @@ std::optional<int> flux_local_size(const Environment& environment) {
   return nodes && nodes == tasks ? std::optional(1) : std::nullopt;
 }
 
-/// PyTorch's own scripts use -1 for "not distributed".
+/// Returns false for LOCAL_RANK=-1, which PyTorch's own scripts use to mean "not distributed".
 bool is_distributed(const Environment& environment) {
   return environment.get("LOCAL_RANK") != "-1";
 }
@@ -50,7 +53,8 @@ const std::vector<Launcher> launcher_table{
      .daemons = {"deepspeed", "ds"},
      .binding_flags = {"--bind_cores_to_rank"},
      .selects_by_local_rank = true},
-    // Its Gloo launcher; with MPI, it sets no variable of its own.
+    // The "horovod" entry matches Horovod's Gloo launcher. Under MPI, Horovod sets no variables of
+    // its own.
     {.name = "horovod",
      .identified_by = {"HOROVOD_LOCAL_RANK"},
      .rank = {"HOROVOD_RANK"},
@@ -78,7 +82,8 @@ const std::vector<Launcher> launcher_table{
                            "PRTE_MCA_hwloc_default_cpu_list",
                            "OMPI_MCA_hwloc_default_binding_policy",
                            "OMPI_MCA_hwloc_default_cpu_list"},
-     // Open MPI 5.0 leaves no trace of these in a rank's environment.
+     // These flags must be read from the launcher's command line, because Open MPI 5.0 sets no
+     // variable for them in a rank's environment.
      .binding_flags = {"--bind-to", "--cpu-set", "--cpu-list", "--rankfile", "--rf",
                        "--bind-to-core", "--bind-to-socket", "--cpus-per-proc", "--cpus-per-rank",
                        "--bindto"},
@@ -95,7 +100,7 @@ const std::vector<Launcher> launcher_table{
      .binding_variables = {"MV2_CPU_MAPPING", "MV2_CPU_BINDING_POLICY",
                            "HYDRA_USER_PROVIDED_BINDING"},
      .pinning_variable = "MV2_ENABLE_AFFINITY"},
-    // MPICH, Intel MPI and MVAPICH 3.
+    // Hydra is the launcher of MPICH, Intel MPI and MVAPICH 3.
     {.name = "hydra",
      .aliases = {"mpich", "intelmpi"},
      .identified_by = {"MPI_LOCALRANKID"},
@@ -141,7 +146,7 @@ const std::vector<Launcher> launcher_table{
      .local_rank = {"PALS_LOCAL_RANKID", "PMI_LOCAL_RANK"},
      .local_size = {"PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE"},
      .job = {"PALS_APID"},
-     .confirms = pals_is_not_slurms},
+     .confirms = is_real_pals},
     {.name = "slurm",
      .aliases = {"srun"},
      .identified_by = {"SLURM_LOCALID"},
@@ -160,7 +165,8 @@ const std::vector<Launcher> launcher_table{
      .count_local_ranks = slurm::local_size,
      .job_gpus = slurm::granted_numbers,
      .allocation = slurm::allocation},
-    // Tools that set PyTorch's variables without saying how many ranks the node has.
+    // The "generic" entry matches tools that set PyTorch's rank variables but do not export the
+    // number of ranks on the node.
     {.name = "generic",
      .identified_by = {"LOCAL_RANK"},
      .rank = {"RANK"},

@@ -8,14 +8,16 @@ std::string owner_of(const Environment& environment, const Identity& self) {
   const Launcher& launcher = *self.rank.launcher;
   std::string job = self.rank.job;
   if (job.empty() && self.process.daemon) job = std::to_string(self.process.daemon->process.pid);
-  // The launcher's own variables, since an inner process does not see the outer one's flags.
+  // The rank numbers are taken from the launcher's variables, because a nested process cannot see
+  // flags such as --local-rank that were given to the outer gpuseat.
   const auto value = [&](std::string_view name) { return escaped(environment.get(name)); };
   return fmt::format("{}:{}:{}:{}", launcher.name, job, join(launcher.rank, ",", value),
                      join(launcher.local_rank, ",", value));
 }
 
 bool owns_inherited_seat(const Environment& environment, const Identity& self) {
-  // A program may know the local size that its launcher left unsaid.
+  // GPUSEAT_SEAT may hold "RANK/?" even if the number of ranks is known here, because a program can
+  // supply a number that its launcher did not export.
   const auto seat = environment.get("GPUSEAT_SEAT");
   return environment.get("GPUSEAT_OWNER") == owner_of(environment, self) &&
          (seat == seat_name(self.rank.local_rank, self.rank.local_size) ||
@@ -23,11 +25,9 @@ bool owns_inherited_seat(const Environment& environment, const Identity& self) {
 }
 
 std::vector<Device> outer_seat(const Scan& scan) {
-  const auto ids = split(scan.environment.get("GPUSEAT_IDS"), ',');
-  if (ids.empty()) return {};
   const auto grant = scan.granted_gpus();
   std::vector<Device> gpus;
-  for (const auto id : ids) {
+  for (const auto id : split(scan.environment.get("GPUSEAT_IDS"), ',')) {
     const auto found = std::ranges::find(grant, id, &Device::id);
     if (found == grant.end() || std::ranges::count(gpus, id, &Device::id) > 0) return {};
     gpus.push_back(*found);

@@ -10,18 +10,19 @@ namespace {
 
 using RanksOnGpus = std::map<std::size_t, std::vector<std::size_t>>;
 
-/// Finds the rank a GPU that has room, if need be by moving others (an augmenting path).
-bool place(std::size_t rank, const GpuLists& lists, std::size_t room, RanksOnGpus& ranks_on,
+/// Places `rank` on a GPU of its list that has fewer than `capacity` ranks, moving other ranks if
+/// necessary (an augmenting path). Returns false if that is impossible.
+bool place(std::size_t rank, const GpuLists& lists, std::size_t capacity, RanksOnGpus& ranks_on,
            std::set<std::size_t>& tried) {
   for (const std::size_t gpu : lists[rank]) {
-    if (ranks_on[gpu].size() >= room) continue;
+    if (ranks_on[gpu].size() >= capacity) continue;
     ranks_on[gpu].push_back(rank);
     return true;
   }
   for (const std::size_t gpu : lists[rank]) {
     if (!tried.insert(gpu).second) continue;
     for (std::size_t& holder : ranks_on[gpu]) {
-      if (!place(holder, lists, room, ranks_on, tried)) continue;
+      if (!place(holder, lists, capacity, ranks_on, tried)) continue;
       holder = rank;
       return true;
     }
@@ -32,10 +33,10 @@ bool place(std::size_t rank, const GpuLists& lists, std::size_t room, RanksOnGpu
 }  // namespace
 
 bool overlap_in_part(const GpuLists& lists) {
-  std::set<std::set<std::size_t>> different;
-  for (const auto& list : lists) different.emplace(list.begin(), list.end());
+  std::set<std::set<std::size_t>> distinct;
+  for (const auto& list : lists) distinct.emplace(list.begin(), list.end());
   std::set<std::size_t> seen;
-  return std::ranges::any_of(different, [&](const auto& list) {
+  return std::ranges::any_of(distinct, [&](const auto& list) {
     return std::ranges::any_of(list, [&](std::size_t gpu) { return !seen.insert(gpu).second; });
   });
 }
@@ -44,10 +45,10 @@ GpuLists one_each(const GpuLists& lists) {
   std::vector<std::size_t> waiting(lists.size());
   std::iota(waiting.begin(), waiting.end(), 0);
   RanksOnGpus ranks_on;
-  for (std::size_t room = 1; !waiting.empty(); ++room) {
+  for (std::size_t capacity = 1; !waiting.empty(); ++capacity) {
     std::erase_if(waiting, [&](std::size_t rank) {
       std::set<std::size_t> tried;
-      return place(rank, lists, room, ranks_on, tried);
+      return place(rank, lists, capacity, ranks_on, tried);
     });
   }
   GpuLists kept(lists.size());

@@ -1,24 +1,27 @@
-// Who shares this node, and what each is known to have. Every source gives the same value, so one
-// decision serves `plan`, `run`, the library and MPI.
+// Peers describes the ranks that share a node, and the GPUs and CPUs that each is known to have.
+// `gpuseat plan`, `gpuseat run`, the library and its MPI interface all build a Peers, so that they
+// can use one placement algorithm.
 #pragma once
 
 #include <algorithm>
 
 #include "launcher/rank.hpp"
 #include "model/fields.hpp"
-#include "model/scan.hpp"
 
 namespace gpuseat {
 
+/// A Peer is one of the ranks on this node.
 struct Peer {
   int local_rank = 0;
-  std::size_t grant = 0;  ///< which of the grants it may take GPUs from
-  CpuSet cpus{};          ///< those that it has now; empty if unknown
+  /// `grant` is the position in `PeerGpus::grants` of the list that this rank takes its GPUs from.
+  std::size_t grant = 0;
+  /// `cpus` holds the CPUs that the rank is bound to now. It is empty if they are unknown.
+  CpuSet cpus{};
 };
 
 /// PeerGpus holds what this process knows about the GPUs of the node's ranks.
 struct PeerGpus {
-  /// Each grant is a list of GPUs, which is divided among the ranks that have it.
+  /// `grants` holds lists of usable GPUs. Each list is divided among the ranks that were given it.
   std::vector<std::vector<Device>> grants;
   /// `of_all_ranks` lists the GPUs of all the ranks together. It is set only where this rank knows
   /// its own GPUs, knows that no other rank has them, and does not know who has the others.
@@ -27,11 +30,14 @@ struct PeerGpus {
   bool chosen_by_launcher = false;
   /// `disjoint` is true if the launcher never gives one GPU to two ranks.
   bool disjoint = false;
-  /// `complete` is true if no unlisted rank has these GPUs, so that shared and idle ones are known.
+  /// `complete` is true if every rank that can use these GPUs is listed in `Peers::ranks`. Only
+  /// then is it known which GPUs are shared and which are idle.
   bool complete = true;
-  /// `open_ended` is true if unlisted ranks may follow. Rank r then takes GPU r modulo the count.
+  /// `open_ended` is true if the node may have more ranks after those in `Peers::ranks`. Local rank
+  /// r then takes GPU number r modulo the number of GPUs.
   bool open_ended = false;
-  /// `default_expose` applies where the user has not set --expose.
+  /// `default_expose` decides whether a rank sees only its own GPUs or all of them, if the user has
+  /// not set --expose.
   Expose default_expose = Expose::own;
 };
 
@@ -56,36 +62,41 @@ struct PeerCpus {
   }
 };
 
-/// PeerAdvice is used only to word the fixes of findings. It never affects a seat.
+/// PeerAdvice is used only to word the fixes that warnings suggest. It never affects which GPUs and
+/// CPUs a rank gets.
 struct PeerAdvice {
   LaunchFixes launch_fixes{};
 
-  /// `pool_on_rebind` holds the CPUs that --rebind would divide, or none if it would do nothing.
+  /// `pool_on_rebind` holds the CPUs that the ranks would divide if the user added --rebind. It is
+  /// empty if that flag would do nothing.
   CpuSet pool_on_rebind{};
 };
 
-/// PeerReporting holds the findings about the launch, and says which rank prints them.
+/// PeerReporting holds the findings (notes and warnings) about the launch, and controls which rank
+/// prints them.
 struct PeerReporting {
   Findings findings{};
-  /// This rank prints the findings with these codes even if it is not the node's first rank.
+  /// `own_codes` lists the codes of the findings that this rank prints itself. Usually only the
+  /// node's first rank prints findings.
   std::vector<std::string> own_codes{};
-  /// `own_mask` is true if other ranks may have other masks, so that none reports this one's
-  /// faults.
+  /// `own_mask` is true if this rank's GPU mask (such as CUDA_VISIBLE_DEVICES) may differ from
+  /// those of the other ranks. This rank must then report the problems of its mask itself.
   bool own_mask = false;
 };
 
 /// Peers describes the ranks that share this node. It is the input of the placement decision.
 struct Peers {
-  /// `ranks` lists the ranks whose seats this process can compute. The node may have more.
+  /// `ranks` lists the ranks whose GPUs and CPUs this process can compute. The node may have more.
   std::vector<Peer> ranks;
-  /// `own` is this process's position in `ranks`. It is unset in a plan.
+  /// `own` is this process's position in `ranks`. It is unset in a dry run (`gpuseat plan`).
   std::optional<std::size_t> own{};
+  /// `local_size` is the number of the job's ranks on this node, if that is known.
   std::optional<int> local_size{};
   /// `other_nodes` is true if the job also has ranks on other nodes.
   bool other_nodes = false;
-  /// `seated` is true if an outer `gpuseat run` has already given this same rank its seat.
+  /// `seated` is true if an outer `gpuseat run` has already chosen this same rank's GPUs and CPUs.
   bool seated = false;
-  /// `exports` holds the variables to export in addition to the seat's own.
+  /// `exports` holds extra environment variables to export, besides those that select the GPUs.
   Exports exports{};
   PeerGpus gpus{};
   PeerCpus cpus{};
@@ -93,17 +104,22 @@ struct Peers {
   PeerReporting reporting{};
 };
 
-/// For `plan`: that many ranks which all have the survey's grant. Throws if there can't be so many.
+/// Returns the peers for a dry run: `ranks` ranks that divide the usable GPUs in `scan` and the
+/// CPUs in `pool`. Throws if `ranks` is less than 1 or more than a node can have.
 Peers planned_peers(const Scan& scan, int ranks, const CpuSet& pool);
 
-/// For ranks that don't talk. Where they might disagree about a seat, this rank does less, and says
-/// so.
+/// Returns the node's ranks as inferred from the launcher, without communicating with them. Where
+/// ranks could reach conflicting answers, this rank changes less (for example, it keeps its CPUs)
+/// and reports that in a finding.
 Peers peers_from_launcher(const Scan& scan, const Identity& self, const Settings& settings);
 
-/// Also gives the peers that peers_from_offers() will complete.
+/// Returns the Offer (this rank's GPUs and CPUs) to send to the node's other ranks over MPI, and a
+/// partial Peers for peers_from_offers() to complete.
 std::pair<Offer, Peers> make_offer(const Scan& scan, const Identity& self,
                                    const Settings& settings);
-/// Compares the ranks' GPUs by identity. `offers[own]` is as make_offer() gave it.
+/// Completes `peers` from the GPUs and CPUs that each rank of the node has sent. GPUs are matched
+/// by id, because each rank may number them differently. `offers[own]` must be the offer that
+/// make_offer() returned to this rank.
 Peers peers_from_offers(Peers peers, const std::vector<Offer>& offers, std::size_t own);
 
 }  // namespace gpuseat

@@ -1,7 +1,6 @@
-// Peers, from what a launcher shows one rank.
+// This file infers a node's ranks, with their GPUs and CPUs, from what the launcher shows one rank.
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/limits.hpp"
@@ -16,13 +15,8 @@ namespace {
 
 using List = Allocation::List;
 
-std::vector<int> first_ranks(int count) {
-  std::vector<int> ranks(static_cast<std::size_t>(count));
-  std::iota(ranks.begin(), ranks.end(), 0);
-  return ranks;
-}
-
-/// A processor's own graphics get no seat beside a card, unless a mask names them.
+/// Returns the GPUs to divide among the ranks. Integrated GPUs are left out if there is a discrete
+/// one, unless a mask variable (such as HIP_VISIBLE_DEVICES) selects the GPUs.
 std::vector<Device> gpus_to_seat(const Scan& scan) {
   std::vector<Device> gpus = scan.granted_gpus();
   if (scan.view().masks.empty() && !std::ranges::all_of(gpus, &Device::integrated))
@@ -30,31 +24,27 @@ std::vector<Device> gpus_to_seat(const Scan& scan) {
   return gpus;
 }
 
-std::vector<Device> gpus_in_rows(const Scan& scan, const std::vector<std::size_t>& rows) {
-  std::vector<Device> gpus;
-  for (const std::size_t row : rows) gpus.push_back(scan.view().gpus[row]);
-  return gpus;
-}
-
-/// Scripts and Enroot's PyTorch hook copy the launcher's local rank to LOCAL_RANK for such a
-/// program.
+/// Returns whether the program is expected to see all GPUs and select one by its local rank, as
+/// PyTorch programs do. Wrapper scripts and Enroot's PyTorch hook copy the launcher's local rank to
+/// LOCAL_RANK for such a program, so a matching LOCAL_RANK counts too.
 bool selects_by_local_rank(const Environment& environment, const Identity& self) {
   const Rank& rank = self.rank;
   const auto& daemon = self.process.daemon;
-  const bool left_over = daemon && daemon->environment && daemon->environment->has("LOCAL_RANK");
+  const bool stale = daemon && daemon->environment && daemon->environment->has("LOCAL_RANK");
   return rank.launcher->selects_by_local_rank ||
-         (rank.launcher != &no_launcher() && rank.local_size != 1 && !left_over &&
+         (rank.launcher != &no_launcher() && rank.local_size != 1 && !stale &&
           parse_number(environment.get("LOCAL_RANK")) == rank.local_rank);
 }
 
-/// This rank alone, with the GPUs that it may take.
-Peers own_part(const Scan& scan, const Identity& self) {
+/// Returns a Peers that lists only this rank, with the GPUs that it may use.
+Peers this_rank_only(const Scan& scan, const Identity& self, const Settings& settings) {
   const auto outer = outer_seat(scan);
   Peers peers{.ranks = {{self.rank.local_rank, 0, self.process.cpus}},
               .own = 0,
               .local_size = self.rank.local_size,
               .gpus = {{outer.empty() ? gpus_to_seat(scan) : outer}}};
   peers.seated = !outer.empty() && owns_inherited_seat(scan.environment, self);
+  if (peers.seated) append(peers.reporting.findings, ignored_in_kept_seat(settings));
   if (selects_by_local_rank(scan.environment, self)) peers.gpus.default_expose = Expose::all;
   peers.cpus.memory = self.process.memory;
   peers.exports["GPUSEAT_OWNER"] = owner_of(scan.environment, self);
@@ -62,28 +52,30 @@ Peers own_part(const Scan& scan, const Identity& self) {
       !peers.gpus.grants.front().empty()) {
     peers.reporting.findings.push_back(
         {"not-granted"_code, Severity::warning,
-         "This Slurm job asked for no GPU, so the ones that it sees may be another job's.",
-         "Submit it with --gres=gpu:N or --gpus-per-node=N."});
+         "This Slurm job requested no GPU, so the GPUs that it sees may belong to another job.",
+         "Submit the job with --gres=gpu:N or --gpus-per-node=N."});
   }
   return peers;
 }
 
-/// Whether a seated rank has started this process, and numbered it by hand.
+/// Returns whether this process is a worker: a child of a rank that already has its GPUs from
+/// gpuseat, which that rank numbered with --local-rank and --local-size.
 bool is_worker(const Environment& environment, const Identity& self, const Settings& settings) {
   return settings.local_rank && settings.local_size &&
          !environment.get("GPUSEAT_SEAT").ends_with('?') &&
          environment.get("GPUSEAT_OWNER") == owner_of(environment, self);
 }
 
-/// Workers divide their rank's CPUs, and not its launcher's.
+/// Returns the allocation of the worker processes that one rank has started. They divide that
+/// rank's CPUs, and not all the CPUs of the launcher.
 Allocation allocation_of_workers(const Launch& launch, const Settings& settings) {
   Allocation allocation = allocation_by_hand(launch);
   const auto outer = split(launch.scan.environment.get("GPUSEAT_SEAT"), '/');
   if (outer.size() == 2 && parse_number(outer[1]) == launch.rank.local_size) {
     allocation.findings.push_back(
         {"seat-ambiguous"_code, Severity::warning,
-         fmt::format("Worker {} of {} has the numbers of the rank that starts it, so it passes for "
-                     "that rank and takes its whole seat, with this worker's share.",
+         fmt::format("Worker {} of {} has the same local rank and size as its parent rank, so it "
+                     "is mistaken for that rank and takes all its GPUs, including this worker's.",
                      escaped(outer[0]), escaped(outer[1])),
          fmt::format("Give the workers {}, or number them by LOCAL_RANK and LOCAL_WORLD_SIZE.",
                      settings.spell("--launcher", "none"))});
@@ -91,36 +83,40 @@ Allocation allocation_of_workers(const Launch& launch, const Settings& settings)
   return allocation;
 }
 
-/// Warns unless the user has said which ranks want a GPU, and keeps off the others' cores.
-void mind_other_programs(const Launch& launch, const Settings& settings, Allocation& allocation,
-                         Peers& peers) {
-  const auto others = other_programs(launch);
-  if (!others) return;
+/// Handles an MPMD job, in which some ranks may not run through gpuseat. Keeps this rank's CPU
+/// binding, so that it stays off the other programs' cores, and warns unless --gpu-ranks is set.
+void handle_mpmd(const Launch& launch, const Settings& settings, Allocation& allocation,
+                 Peers& peers) {
+  const auto ranks = wrapped_ranks_in_mpmd(launch);
+  if (!ranks) return;
   if (allocation.pool != launch.process.cpus) allocation.user_binding = true;
   if (settings.gpu_ranks) return;
-  const CpuSet& ranks = others->own_ranks;
   allocation.findings.push_back(
       {"mpmd"_code, Severity::warning,
-       "This job runs several programs, and the GPUs are divided among the ranks of them all, also "
-       "those that want none.",
-       ranks.empty() ? fmt::format("Name the local ranks that want a GPU, as in {}.",
-                                   settings.spell("--gpu-ranks", "0-3"))
-                     : fmt::format("Give {}.", settings.spell("--gpu-ranks", ranks.to_string()))});
-  // The node's first rank may be another program's.
-  if (ranks.empty() || ranks.first() == launch.rank.local_rank)
+       "This job runs several programs, and the GPUs are divided among the ranks of all of them, "
+       "including ranks that need no GPU.",
+       ranks->empty()
+           ? fmt::format("Name the local ranks that need a GPU, as in {}.",
+                         settings.spell("--gpu-ranks", "0-3"))
+           : fmt::format("Give {}.", settings.spell("--gpu-ranks", ranks->to_string()))});
+  // The node's first rank usually prints warnings, but in an MPMD job it may not run gpuseat. The
+  // first rank that does run gpuseat prints this warning, or every rank if that one is unknown.
+  if (ranks->empty() || ranks->first() == launch.rank.local_rank)
     peers.reporting.own_codes.emplace_back("mpmd"_code);
 }
 
-/// Also tells the peers what holds whichever way their GPUs are learnt.
+/// Returns what the launcher gave the node's ranks. Also fills in the members of `peers` that are
+/// the same whether the ranks' GPUs are inferred from the launcher or exchanged over MPI.
 Allocation allocation_of(const Scan& scan, const Identity& self, Peers& peers,
                          const Settings& settings) {
   const Launch launch{scan, self.rank, self.process, peers.gpus.grants.front().size()};
   const bool worker = is_worker(scan.environment, self, settings);
   Allocation allocation =
       worker ? allocation_of_workers(launch, settings) : self.rank.launcher->allocation(launch);
-  if (!worker) mind_other_programs(launch, settings, allocation, peers);
+  if (!worker) handle_mpmd(launch, settings, allocation, peers);
   if (std::ssize(allocation.cpus) == self.rank.local_size) peers.cpus.masks = allocation.cpus;
-  // A job's -c also speaks of the ranks of an MPI within it, if the job has as many CPUs for each.
+  // Slurm's --cpus-per-task also applies to the ranks of an MPI launcher inside the Slurm job, if
+  // the job has that many CPUs for each rank.
   const int per_task = parse_number(scan.environment.get("SLURM_CPUS_PER_TASK")).value_or(0);
   const bool fits =
       allocation.pool && per_task <= allocation.pool->size() / self.rank.local_size.value_or(1);
@@ -134,31 +130,30 @@ Allocation allocation_of(const Scan& scan, const Identity& self, Peers& peers,
   return allocation;
 }
 
-/// The CPUs that the node's ranks may divide, or nothing if this rank is to keep its own.
+/// Returns the CPUs that the node's ranks may divide, or nothing if this rank must keep its own.
 std::optional<CpuSet> pool_of(const Allocation& allocation, const Identity& self,
                               const Settings& settings, Peers& peers) {
   const auto keep = [&](const std::string& why, const std::string& fix) {
     peers.reporting.findings.push_back({"cpus-kept"_code, Severity::note,
-                                        "This rank keeps the CPUs that it inherited: " + why + ".",
-                                        fix});
+                                        "This rank keeps its inherited CPUs: " + why + ".", fix});
     return std::nullopt;
   };
   if (settings.bind == Bind::none) return std::nullopt;
   if (settings.cpus) return settings.cpus;
   if (allocation.user_binding && !settings.rebind)
-    return keep("the launcher was asked for that binding",
-                fmt::format("Use {} to replace it.", settings.spell("--rebind")));
+    return keep("that binding was requested from the launcher",
+                fmt::format("Use {} to replace the binding.", settings.spell("--rebind")));
   if (settings.policy == Policy::nearest && peers.cpus.masks_differ() && !settings.rebind)
     return std::nullopt;
   if (allocation.pool) return allocation.pool;
   if (settings.rebind && self.process.cpuset) return self.process.cpuset;
-  return keep(
-      fmt::format("it can't tell which CPUs {} has for the whole job", self.rank.launcher->name),
-      fmt::format("Name them with {}, or use {} to divide the whole cpuset.",
-                  settings.spell("--cpus"), settings.spell("--rebind")));
+  return keep(fmt::format("{} does not report the whole job's CPUs", self.rank.launcher->name),
+              fmt::format("Name the job's CPUs with {}, or use {} to divide the whole cpuset.",
+                          settings.spell("--cpus"), settings.spell("--rebind")));
 }
 
-/// Replaces this rank alone with all the node's, each with the list that its launcher made for it.
+/// Replaces the single entry of `peers.ranks` with all the node's ranks, each with the list of GPUs
+/// that the launcher gave it.
 void add_listed_ranks(Peers& peers, const Allocation& allocation, const Scan& scan) {
   const Peer self = peers.ranks.front();
   peers.gpus.grants.clear();
@@ -166,11 +161,13 @@ void add_listed_ranks(Peers& peers, const Allocation& allocation, const Scan& sc
   std::map<std::vector<std::size_t>, std::size_t> grant_of_list;
   std::set<std::size_t> rows;
   for (const auto& list : allocation.lists) {
-    const auto [grant, fresh] = grant_of_list.try_emplace(list, peers.gpus.grants.size());
-    if (fresh) {
-      peers.gpus.grants.push_back(gpus_in_rows(scan, list));
-      for (const std::size_t row : list)
-        peers.gpus.complete = rows.insert(row).second && peers.gpus.complete;
+    const auto [grant, inserted] = grant_of_list.try_emplace(list, peers.gpus.grants.size());
+    if (inserted) {
+      auto& gpus = peers.gpus.grants.emplace_back();
+      for (const std::size_t row : list) {
+        gpus.push_back(scan.view().gpus[row]);
+        if (!rows.insert(row).second) peers.gpus.complete = false;
+      }
     }
     const std::size_t at = peers.ranks.size();
     peers.ranks.push_back({static_cast<int>(at), grant->second,
@@ -181,35 +178,37 @@ void add_listed_ranks(Peers& peers, const Allocation& allocation, const Scan& sc
   peers.gpus.chosen_by_launcher = peers.gpus.grants.size() > 1;
 }
 
-/// Replaces this rank alone with the ranks that divide its GPUs.
+/// Replaces the single entry of `peers.ranks` with all the ranks that have the same list of GPUs as
+/// this rank.
 void add_sharers(Peers& peers, const Allocation& allocation, const Rank& rank, const Scan& scan) {
   List list = allocation.list;
   if (rank.given || rank.local_size == 1) list = List::every_rank;
-  // Ranks that are numbered by hand are often given their masks by hand too.
+  // A user who numbers the ranks with flags often also sets a different GPU mask for each, so such
+  // a rank reports the problems of its own mask.
   peers.reporting.own_mask = rank.given || list == List::this_rank || list == List::unknown;
   if (!rank.local_size && list != List::this_rank) list = List::unknown;
   peers.gpus.complete = list == List::every_rank || list == List::some_ranks;
   peers.gpus.open_ended = list == List::unknown;
   peers.gpus.chosen_by_launcher = list == List::this_rank || list == List::some_ranks;
   if (list == List::this_rank) {
-    peers.gpus.of_all_ranks = gpus_in_rows(scan, allocation.assigned);
+    peers.gpus.of_all_ranks = scan.view().gpus;
+    peers.gpus.of_all_ranks.resize(allocation.assigned_gpus);
     return;
   }
 
   const Peer self = peers.ranks.front();
   peers.ranks.clear();
-  for (const int number : list == List::some_ranks
-                              ? allocation.sharers
-                              : first_ranks(peers.gpus.open_ended ? rank.local_rank + 1
-                                                                  : rank.local_size.value_or(1))) {
-    const auto at = static_cast<std::size_t>(number);
-    if (number == rank.local_rank) peers.own = peers.ranks.size();
-    peers.ranks.push_back(number == rank.local_rank
-                              ? self
-                              : Peer{number, 0,
-                                     at < allocation.cpus.size() && peers.gpus.complete
-                                         ? allocation.cpus[at]
-                                         : CpuSet{}});
+  const int count = peers.gpus.open_ended ? rank.local_rank + 1 : rank.local_size.value_or(1);
+  for (int number = 0; number < count; ++number) {
+    if (list == List::some_ranks && !std::ranges::binary_search(allocation.sharers, number))
+      continue;
+    Peer& peer = peers.ranks.emplace_back(Peer{number});
+    if (number == rank.local_rank) {
+      peer = self;
+      peers.own = peers.ranks.size() - 1;
+    } else if (peers.gpus.complete && number < std::ssize(allocation.cpus)) {
+      peer.cpus = allocation.cpus[static_cast<std::size_t>(number)];
+    }
   }
 }
 
@@ -221,15 +220,15 @@ Peers planned_peers(const Scan& scan, int ranks, const CpuSet& pool) {
                       fmt::format("Give a number of ranks from 1 to {}.", limits::local_ranks));
   }
   Peers peers{.ranks = {}, .local_size = ranks, .gpus = {{gpus_to_seat(scan)}}, .cpus = {pool}};
-  for (const int rank : first_ranks(ranks)) peers.ranks.push_back({rank});
+  for (int rank = 0; rank < ranks; ++rank) peers.ranks.push_back({rank});
   return peers;
 }
 
 Peers peers_from_launcher(const Scan& scan, const Identity& self, const Settings& settings) {
-  Peers peers = own_part(scan, self);
-  if (peers.seated) append(peers.reporting.findings, ignored_in_kept_seat(settings));
+  Peers peers = this_rank_only(scan, self, settings);
   if (peers.gpus.grants.front().empty() || owns_inherited_seat(scan.environment, self)) {
-    // If the mask has changed since this rank was seated, all that it now sees is its own.
+    // If an outer `gpuseat run` placed this rank and its GPU mask has changed since, all the GPUs
+    // that the rank now sees count as its own.
     peers.gpus.complete = false;
     peers.reporting.own_mask = !peers.seated;
     return peers;
@@ -241,12 +240,14 @@ Peers peers_from_launcher(const Scan& scan, const Identity& self, const Settings
   } else {
     add_listed_ranks(peers, allocation, scan);
   }
-  // Only ranks that know every rank's GPUs can work out each other's cores.
+  // Cores are chosen near each rank's GPUs, so the ranks can agree on a division of the CPUs only
+  // if each of them knows every rank's GPUs.
   if (!peers.gpus.of_all_ranks.empty() ||
       (!peers.gpus.open_ended && std::ssize(peers.ranks) == self.rank.local_size &&
        (peers.gpus.complete || peers.gpus.chosen_by_launcher))) {
     peers.advice.pool_on_rebind = allocation.pool.value_or(CpuSet{});
-    // A launcher that chose both a rank's GPUs and its CPUs is overruled only on request.
+    // If the launcher chose both a rank's GPUs and its CPUs, gpuseat changes the CPUs only when the
+    // user gives --rebind or --cpus.
     const bool chose_both = (peers.gpus.grants.size() > 1 || !peers.gpus.of_all_ranks.empty()) &&
                             allocation.pool != self.process.cpus;
     if (!chose_both || settings.rebind || settings.cpus)
@@ -261,12 +262,12 @@ Peers peers_from_launcher(const Scan& scan, const Identity& self, const Settings
 
 std::pair<Offer, Peers> make_offer(const Scan& scan, const Identity& self,
                                    const Settings& settings) {
-  Peers peers = own_part(scan, self);
+  Peers peers = this_rank_only(scan, self, settings);
   Offer offer{peers.gpus.grants.front(), self.process.cpus, {}};
-  if (peers.seated) append(peers.reporting.findings, ignored_in_kept_seat(settings));
   if (!owns_inherited_seat(scan.environment, self)) {
     const Allocation allocation = allocation_of(scan, self, peers, settings);
-    // The offers will tell what the launcher did not.
+    // Drop the "view-unknown" warning (that the other ranks' GPUs are unknown), because the ranks
+    // are about to exchange their lists of GPUs.
     std::ranges::copy_if(allocation.findings, std::back_inserter(peers.reporting.findings),
                          [](const Finding& each) { return each.code != "view-unknown"_code; });
     offer.pool = pool_of(allocation, self, settings, peers).value_or(CpuSet{});

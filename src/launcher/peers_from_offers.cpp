@@ -1,4 +1,5 @@
-// Peers, from what each rank of the node has told the others.
+// This file builds the list of a node's ranks from their offers: the GPUs and CPUs that each rank
+// has reported to the others over MPI.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -10,7 +11,7 @@ namespace gpuseat {
 namespace {
 
 using IdSet = std::set<std::string>;
-/// The ranks that offer each set of GPUs.
+/// RanksByGpus maps each set of GPU ids to the local ranks that divide those GPUs.
 using RanksByGpus = std::map<IdSet, std::vector<std::size_t>>;
 
 RanksByGpus ranks_by_gpus(const std::vector<Offer>& offers) {
@@ -33,7 +34,8 @@ RanksByGpus ranks_by_gpus(const std::vector<Offer>& offers) {
   return groups;
 }
 
-/// In the order of the group's first rank, and with the ordinals of `viewer`.
+/// Returns the GPUs whose ids are in `ids`, in the order in which the rank `first` lists them. Each
+/// GPU is copied from the list of the rank `viewer`, so it has that rank's device ordinal.
 std::vector<Device> grant_of(const IdSet& ids, const Offer& first, const Offer& viewer) {
   std::vector<Device> grant;
   for (const Device& gpu : first.gpus) {
@@ -61,7 +63,8 @@ Peers peers_from_offers(Peers peers, const std::vector<Offer>& offers, std::size
   for (const Offer& offer : offers) peers.cpus.masks.push_back(offer.cpus);
   peers.gpus.chosen_by_launcher = peers.gpus.grants.size() > 1;
   peers.local_size = static_cast<int>(offers.size());
-  // Ranks that offer one seat are its workers, and divide it.
+  // The GPUs that an outer `gpuseat run` chose are kept only if no other rank reports them. Ranks
+  // that report the same GPUs are workers of one outer rank, and must divide them.
   peers.seated = peers.seated &&
                  std::ranges::count(peers.ranks, peers.ranks[own].grant, &Peer::grant) == 1 &&
                  peers.gpus.grants[peers.ranks[own].grant].size() == offers[own].gpus.size();

@@ -1,4 +1,5 @@
-// Whether a job's ranks run several programs (MPMD), of which some may not go through gpuseat.
+// These functions detect a job that runs several programs (MPMD), of which some may not be started
+// through gpuseat.
 #pragma once
 
 #include <optional>
@@ -7,15 +8,12 @@
 
 namespace gpuseat {
 
-struct OtherPrograms {
-  /// The local ranks that do go through gpuseat; empty if they can't be told.
-  CpuSet own_ranks;
-};
-
-/// The file that srun's --multi-prog reads.
+/// Returns the path of the file that an srun command line names with --multi-prog, if it has one.
 std::optional<std::string> programs_file_in(const std::vector<std::string>& launch_line);
 
-/// None if every rank is known to go through gpuseat, or if nothing shows a second program.
-std::optional<OtherPrograms> other_programs(const Launch& launch);
+/// Returns the local ranks that are started through gpuseat in a job that also runs other programs.
+/// The set is empty if those ranks are unknown. Returns nothing if every rank is known to be
+/// started through gpuseat, or if there is no sign of a second program.
+std::optional<CpuSet> wrapped_ranks_in_mpmd(const Launch& launch);
 
 }  // namespace gpuseat

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include <gpuseat/finding.hpp>
-
 #include "base/limits.hpp"
-#include "base/text.hpp"
 #include "launcher/slurm.hpp"
 
 namespace gpuseat {
@@ -21,11 +18,9 @@ std::string override_fix(const Settings& settings) {
 }
 
 bool is_present(const Launcher& launcher, const Environment& environment) {
-  if (!std::ranges::all_of(launcher.identified_by,
-                           [&](auto name) { return !environment.get(name).empty(); })) {
-    return false;
-  }
-  return launcher.confirms == nullptr || launcher.confirms(environment);
+  const auto is_set = [&](auto name) { return !environment.get(name).empty(); };
+  return std::ranges::all_of(launcher.identified_by, is_set) &&
+         (launcher.confirms == nullptr || launcher.confirms(environment));
 }
 
 std::string_view first_value(const Environment& environment, const Names& names) {
@@ -33,7 +28,8 @@ std::string_view first_value(const Environment& environment, const Names& names)
   return set != names.end() ? environment.get(*set) : "";
 }
 
-/// A wrapper may copy a rank's numbers into another launcher's variables. Left-over ones differ.
+/// Returns whether two launchers' variables disagree on the local rank or the local size. Values
+/// that a wrapper script copied from one launcher to the other agree, and stale values differ.
 bool numbers_differ(const Launcher& one, const Launcher& other, const Environment& environment) {
   return std::ranges::any_of(std::array{&Launcher::local_rank, &Launcher::local_size},
                              [&](auto names) {
@@ -48,15 +44,19 @@ const Launcher& innermost(const Environment& environment, const Process& process
   for (const Launcher& launcher : launchers()) {
     if (!is_present(launcher, environment)) continue;
     if (chosen == nullptr) chosen = &launcher;
-    // The table's order is a guess, which the process tree overrules where it shows both.
-    const Ancestor* own = find_daemon(launcher, process);
-    const Ancestor* rival = find_daemon(*chosen, process);
+    // The order of launchers() is only a guess at which one is innermost. The process tree
+    // overrides that guess when it contains the daemons of both launchers.
+    const Ancestor* daemon = find_daemon(launcher, process);
+    const Ancestor* chosen_daemon = find_daemon(*chosen, process);
     const bool is_parent =
         launcher.is_parent != nullptr && launcher.is_parent(environment, process);
-    // No launcher can stand between a daemon and its own child.
-    const bool rival_left_over = own != nullptr && own == process.ancestors.data() &&
-                                 rival == nullptr && numbers_differ(launcher, *chosen, environment);
-    if (is_parent || rival_left_over || (own != nullptr && rival != nullptr && own < rival))
+    // If this launcher's daemon is the process's direct parent, no other launcher can be in
+    // between. Conflicting variables of the launcher chosen so far must then be stale.
+    const bool chosen_is_stale = daemon != nullptr && daemon == process.ancestors.data() &&
+                                 chosen_daemon == nullptr &&
+                                 numbers_differ(launcher, *chosen, environment);
+    if (is_parent || chosen_is_stale ||
+        (daemon != nullptr && chosen_daemon != nullptr && daemon < chosen_daemon))
       chosen = &launcher;
   }
   return chosen != nullptr ? *chosen : no_launcher();
@@ -70,38 +70,36 @@ std::optional<int> read_number(const Environment& environment, const Names& name
     const auto number = parse_number(trim(value));
     if (number && *number >= 0) return number;
     throw Error("bad-rank"_code,
-                fmt::format("{}={} is not a rank or a size.", name, excerpt(value)),
-                fmt::format("Unset {} if it is left over. {}", name, override_fix(settings)));
+                fmt::format("{}={} is not a valid rank or size.", name, excerpt(value)),
+                fmt::format("Unset {} if it is left over from another job. {}", name,
+                            override_fix(settings)));
   }
   return std::nullopt;
 }
 
-/// A rank of some job that no launcher in the table accounts for must not pass for rank 0 of 1.
-void refuse_stray_rank(const Environment& environment, const Settings& settings) {
-  struct Sign {
-    const char* rank;
-    const char* size;
-  };
-  for (const auto [rank, size] :
-       {Sign{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, Sign{"PMI_RANK", "PMI_SIZE"},
-        Sign{"PMI_ID", "PMI_SIZE"}, Sign{"PMIX_RANK", "PMIX_SIZE"},
-        Sign{"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-        Sign{"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"}, Sign{"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
-        Sign{"HOROVOD_RANK", "HOROVOD_SIZE"}, Sign{"ALPS_APP_PE", ""},
-        Sign{"AMUDP_WORKER_ARGS", ""}, Sign{"RANK", "WORLD_SIZE"},
-        Sign{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
-    const std::string_view name = rank;
+/// Throws if the environment shows that this process is a rank of a parallel job, although no known
+/// launcher matched. Such a process must not be treated as rank 0 of 1.
+void reject_unknown_launcher(const Environment& environment, const Settings& settings) {
+  using Pair = std::pair<std::string_view, std::string_view>;
+  for (const auto& [rank, size] :
+       {Pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, Pair{"PMI_RANK", "PMI_SIZE"},
+        Pair{"PMI_ID", "PMI_SIZE"}, Pair{"PMIX_RANK", "PMIX_SIZE"},
+        Pair{"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+        Pair{"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"}, Pair{"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+        Pair{"HOROVOD_RANK", "HOROVOD_SIZE"}, Pair{"ALPS_APP_PE", ""},
+        Pair{"AMUDP_WORKER_ARGS", ""}, Pair{"RANK", "WORLD_SIZE"},
+        Pair{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
     if (environment.get(rank).empty()) continue;
-    if (name == "SLURM_PROCID" && !slurm::in_step(environment)) continue;
-    if (name == "RANK" && !environment.has(size)) continue;  // too common a word on its own
+    if (rank == "SLURM_PROCID" && !slurm::in_step(environment)) continue;
+    // RANK is too common a variable name to indicate a parallel job unless WORLD_SIZE is set too.
+    if (rank == "RANK" && !environment.has(size)) continue;
     if (environment.get(size) == "1") return;
     throw Error(
         "local-rank-unknown"_code,
-        fmt::format(
-            "This is a rank of a job ({}={}), but nothing says which rank it is on this node.",
-            rank, excerpt(environment.get(rank))),
-        fmt::format("Give {}, or {} if the variable is left over.", numbering_settings(settings),
-                    settings.spell("--launcher", "none")));
+        fmt::format("This process is a rank of a job ({}={}), but its local rank is unknown.", rank,
+                    excerpt(environment.get(rank))),
+        fmt::format("Give {}, or {} if the variable is left over from another job.",
+                    numbering_settings(settings), settings.spell("--launcher", "none")));
   }
 }
 
@@ -114,7 +112,7 @@ void validate(const Rank& rank, const Settings& settings, LocalNumbers given) {
   const int size = rank.local_size.value_or(limits::local_ranks);
   if (rank.local_rank < 0 || rank.local_rank >= size) {
     throw Error("bad-rank"_code,
-                fmt::format("Local rank {} is not one of {} ranks, which count from 0 to {}.",
+                fmt::format("Local rank {} is out of range: {} ranks are numbered from 0 to {}.",
                             rank.local_rank, size, size - 1),
                 given.rank && given.size
                     ? fmt::format("Correct {} or {}.", settings.name_as_set("--local-rank"),
@@ -147,13 +145,13 @@ Rank identify_rank(const Environment& environment, const Process& process, const
   const Launcher* named = find_launcher(settings.launcher);
   const Launcher& launcher = named != nullptr ? *named : innermost(environment, process);
   const bool alone = &launcher == &no_launcher();
-  if (alone && named == nullptr && !given.rank) refuse_stray_rank(environment, settings);
+  if (alone && named == nullptr && !given.rank) reject_unknown_launcher(environment, settings);
 
-  Rank rank;
-  rank.launcher = &launcher;
-  rank.given = given.size.has_value();
-  rank.rank = read_number(environment, launcher.rank, settings);
-  rank.size = read_number(environment, launcher.size, settings);
+  Rank rank{.launcher = &launcher,
+            .rank = read_number(environment, launcher.rank, settings),
+            .size = read_number(environment, launcher.size, settings),
+            .local_size = given.size,
+            .given = given.size.has_value()};
   for (const auto name : launcher.job) {
     if (environment.has(name))
       rank.job += (rank.job.empty() ? "" : ".") + escaped(environment.get(name));
@@ -161,7 +159,6 @@ Rank identify_rank(const Environment& environment, const Process& process, const
 
   auto local_rank =
       given.rank ? given.rank : read_number(environment, launcher.local_rank, settings);
-  rank.local_size = given.size;
   if (!rank.local_size) {
     rank.local_size = launcher.count_local_ranks != nullptr
                           ? launcher.count_local_ranks(environment)
@@ -176,7 +173,7 @@ Rank identify_rank(const Environment& environment, const Process& process, const
   if (!local_rank && rank.local_size.value_or(1) > 0) {
     throw Error("local-rank-unknown"_code,
                 alone ? "The local size is given, but no local rank."
-                      : fmt::format("{} is not set, so this rank's place on its node is unknown.",
+                      : fmt::format("{} is not set, so this process's local rank is unknown.",
                                     launcher.local_rank.front()),
                 override_fix(settings));
   }
@@ -197,13 +194,14 @@ std::string launch_name(const Identity& self, const std::string& host) {
   const Process& process = self.process;
   std::string name = self.rank.job;
   if (name.empty() && process.daemon) {
-    // Hydra names its job nowhere, but tells each proxy where mpiexec listens.
+    // Hydra exports no job id. Every proxy daemon receives the address that mpiexec listens on, so
+    // that address identifies the job.
     const auto& words = process.daemon->arguments;
     const auto flag = std::ranges::find(words, "--control-port");
     if (words.end() - flag > 1) name = *(flag + 1);
   }
   if (self.rank.launcher == &no_launcher()) {
-    // Ranks that were numbered by hand belong together if one script started them.
+    // Ranks that have no launcher count as one job if they have the same parent process.
     const bool siblings = self.rank.local_size != 1 && !process.ancestors.empty();
     return fmt::format("{}:{}", host, siblings ? process.ancestors.front().pid : process.pid);
   }

@@ -1,48 +1,56 @@
-// Who this process is in its job.
+// These functions determine a process's launcher, its rank and the size of its job.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "launcher/launchers.hpp"
-#include "model/process.hpp"
 
 namespace gpuseat {
 
+/// A Rank holds a process's position in its parallel job, both job-wide and on its own node.
 struct Rank {
   const Launcher* launcher = &no_launcher();
-  std::optional<int> rank;
-  std::optional<int> size;
+  std::optional<int> rank{};
+  std::optional<int> size{};
   int local_rank = 0;
-  std::optional<int> local_size;
-  bool given = false;  ///< the caller named the local size
-  std::string job;     ///< from the launcher's variables; empty if they name none
+  std::optional<int> local_size{};
+  /// `given` is true if the caller supplied `local_size`, instead of the launcher.
+  bool given = false;
+  /// `job` identifies the launch. It is built from the launcher's variables, and is empty if they
+  /// hold no job id.
+  std::string job{};
 };
 
-/// A process in its job.
+/// An Identity describes a process together with its position in its parallel job.
 struct Identity {
   Process process;
   Rank rank;
 };
 
-/// LocalNumbers holds a local rank and size that replace those of the launcher, where they are set.
+/// LocalNumbers holds a local rank and a number of ranks on the node. Each one that is set
+/// overrides the launcher's value.
 struct LocalNumbers {
   std::optional<int> rank, size;
 };
 
-/// All four numbers come from the innermost launcher. Throws if they are malformed or incomplete.
+/// Reads the rank, size, local rank and local size from the variables of one launcher: the
+/// innermost, if launchers are nested. Throws if those variables are malformed or incomplete.
 Rank identify_rank(const Environment& environment, const Process& process, const Settings& settings,
                    LocalNumbers given = {});
-/// Whether identify_rank() needs the process's ancestors to tell which launcher is innermost.
+/// Returns whether several launchers have set their variables. identify_rank() then needs the
+/// process's ancestors to decide which launcher is innermost.
 bool launchers_nest(const Environment& environment);
-/// The nearest ancestor that is this launcher's daemon, or null.
+/// Returns the nearest ancestor of `process` that is the launcher's daemon (its process that starts
+/// the ranks on a node), or null if there is none.
 const Ancestor* find_daemon(const Launcher& launcher, const Process& process);
 
 /// Returns "PID@START_TIME" of the process that started this node's ranks, or an empty string if
 /// that process is unknown.
 std::string launch_of(const Identity& self);
 
-/// Returns a name for the rank's launch, which is the same on every node of that launch.
+/// Returns a name for the run of the launcher that started this rank. The name is the same on every
+/// node of that run.
 std::string launch_name(const Identity& self, const std::string& host);
 
 }  // namespace gpuseat

@@ -1,4 +1,4 @@
-// The code outside launcher/ learns about the batch scheduler from this header alone.
+// This header is the only way in which code outside src/launcher learns about the batch scheduler.
 #pragma once
 
 #include <array>
@@ -7,17 +7,20 @@
 
 namespace gpuseat {
 
-/// SchedulerJob holds what a process's variables say about the batch job that it runs in.
+/// SchedulerJob describes the batch job that a process runs in, according to its environment.
 struct SchedulerJob {
+  /// `exists` is true if the process runs in a batch job.
   bool exists = false;
-  /// `on_compute_node` is false in a shell that only holds an allocation.
+  /// `on_compute_node` is true if the scheduler started the process on a node of the job. It is
+  /// false in a shell that only holds an allocation, such as that of salloc.
   bool on_compute_node = false;
-  /// `requested_no_gpu` is true on a compute node, in a job that requested no GPU.
+  /// `requested_no_gpu` is true if the process is on a compute node and its job requested no GPU.
   bool requested_no_gpu = false;
   /// `binds_gpus_to_tasks` is true if the node has several tasks, each limited to its own GPUs.
   bool binds_gpus_to_tasks = false;
   /// `gpus_on_node` is the number of GPUs that the job has on this node, or 0 if that is unknown.
   std::size_t gpus_on_node = 0;
+  /// `partition` is the name of the scheduler's partition (queue) that the job runs in.
   std::string_view partition{};
 };
 
@@ -26,27 +29,40 @@ SchedulerJob scheduler_job(const Environment& environment);
 /// Returns whether the scheduler has bound several of the node's tasks to one GPU.
 bool binds_tasks_together(const Environment& environment, int local_size);
 
-/// Scheduler holds the names and commands that findings and records use for the batch scheduler.
+/// Scheduler holds the batch scheduler's variable names, commands and advice, so that other code
+/// can use them without naming a specific scheduler.
 struct Scheduler {
+  /// `title` is the scheduler's name as messages print it.
   const char* title;
-  /// A node belongs to a cluster if `config_variable` is set or one of `config_files` exists.
+  /// A node is considered to have the scheduler if the environment variable `config_variable` is
+  /// set or one of `config_files` exists.
   const char* config_variable;
   std::array<const char*, 2> config_files;
-  /// The first of `job_variables` that is set names the job. The list covers PBS and LSF too.
+  /// `job_variables` lists the environment variables that may hold the job id, including those of
+  /// PBS and LSF. The first one that is set is used.
   std::array<const char*, 3> job_variables;
+  /// `restart_count_variable` names the variable that holds how often the job has been restarted.
   const char* restart_count_variable;
-  /// A record keeps `recorded_variables`, which are separated by blanks.
+  /// `recorded_variables` lists, separated by spaces, the scheduler's environment variables that
+  /// `gpuseat record` saves for each rank.
   const char* recorded_variables;
-  /// The scheduler sets a GPU mask to `no_gpu_mask` where it has no GPU to give.
+  /// `no_gpu_mask` is the value that the scheduler puts in a variable such as CUDA_VISIBLE_DEVICES
+  /// when it has no GPU to give.
   const char* no_gpu_mask;
+  /// `start_command` is the command that starts a program on the nodes of a job.
   const char* start_command;
-  /// `gpu_option` requests GPUs when it is followed by their number.
+  /// `gpu_option` is the scheduler's flag that requests GPUs. The number of GPUs is appended to it.
   const char* gpu_option;
+  /// `label_command` starts a program so that each line of output is prefixed with its rank.
   const char* label_command;
-  // Each of these is the fix of one finding.
+  // `no_gpu_mask_fix` is the advice for a job whose GPU mask has the value `no_gpu_mask`.
   const char* no_gpu_mask_fix;
+  /// `find_gpu_node_fix` is the advice for a user who is on a node without GPUs.
   const char* find_gpu_node_fix;
+  /// `hidden_peers_fix` is the advice for tasks that cannot access each other's GPUs.
   const char* hidden_peers_fix;
+  /// `stacked_masks_fix` is the advice for when the scheduler writes one list of GPUs into two of
+  /// AMD's mask variables, which then filter the GPUs twice.
   const char* stacked_masks_fix;
 };
 

@@ -4,13 +4,13 @@
 #include <cstdint>
 
 #include "base/cpu_text.hpp"
-#include "base/text.hpp"
 #include "launcher/scheduler.hpp"
 
 namespace gpuseat::slurm {
 namespace {
 
-/// The first `count` entries of a list in which "a*2" repeats, and which starts over at its end.
+/// Expands a comma-separated Slurm list to `count` entries. An item "a*2" stands for "a,a", and a
+/// list that is too short is repeated from its start.
 std::vector<std::string_view> per_rank(std::string_view list, int count) {
   const auto wanted = static_cast<std::size_t>(count);
   std::vector<std::string_view> entries;
@@ -27,7 +27,8 @@ std::vector<std::string_view> per_rank(std::string_view list, int count) {
   return entries;
 }
 
-/// "2(x3),1" is 2, 2, 2, 1.
+/// Returns the number of tasks on the node with index `node`, from a Slurm list in which "2(x3),1"
+/// means 2, 2, 2, 1. Returns nothing if the list is malformed or too short.
 std::optional<int> tasks_on_node(std::string_view tasks_per_node, int node) {
   for (const auto item : split(tasks_per_node, ',')) {
     const auto open = item.find("(x");
@@ -43,7 +44,8 @@ std::optional<int> tasks_on_node(std::string_view tasks_per_node, int node) {
   return std::nullopt;
 }
 
-/// "gres/gpu:verbose,per_task:1+gres/nic:closest" gives "per_task:1".
+/// Returns the GPU part of Slurm's TRES binding variable. For example, the result for
+/// "gres/gpu:verbose,per_task:1+gres/nic:closest" is "per_task:1".
 std::string_view gpu_bind_option(const Environment& environment) {
   const auto all =
       environment.find("SLURMD_TRES_BIND").value_or(environment.get("SLURM_TRES_BIND"));
@@ -61,7 +63,8 @@ std::string_view gpu_bind_option(const Environment& environment) {
 }  // namespace
 
 bool in_step(const Environment& environment) {
-  // Batch and interactive steps have ids from 0xfffffff0 up, which may be printed signed.
+  // Slurm gives batch and interactive steps ids from 0xfffffff0 up, and may print those ids as
+  // negative numbers.
   constexpr std::int64_t first_special_id = 0xfffffff0;
   const auto text = environment.find("SLURM_STEP_ID").value_or(environment.get("SLURM_STEPID"));
   if (text.empty()) return environment.has("SLURM_STEP_TASKS_PER_NODE");
@@ -75,7 +78,8 @@ bool is_parent(const Environment& environment, const Process& process) {
 }
 
 std::optional<int> local_size(const Environment& environment) {
-  // This list is right in heterogeneous steps too, where SLURM_NODEID has an offset.
+  // SLURM_GTIDS, which lists this node's tasks, is preferred because it is also correct in
+  // heterogeneous steps, where SLURM_NODEID has an offset.
   if (const auto ids = split(environment.get("SLURM_GTIDS"), ','); !ids.empty()) {
     return static_cast<int>(ids.size());
   }
@@ -100,7 +104,8 @@ std::size_t job_gpus(const Environment& environment) {
 }
 
 std::vector<std::size_t> granted_numbers(const Environment& environment, std::size_t node_gpus) {
-  // SLURM_STEP_GPUS holds only the task's own under --gpu-bind, but the count is the step's.
+  // Under --gpu-bind, SLURM_STEP_GPUS lists only this task's GPUs. SLURM_GPUS_ON_NODE still counts
+  // those of the whole step, so it shows whether the step has every GPU of the node.
   const bool whole_node =
       parse_number<std::size_t>(environment.get("SLURM_GPUS_ON_NODE")) == node_gpus;
   const auto listed = parse_cpu_list(environment.get("SLURM_STEP_GPUS")).value_or(CpuSet{});
@@ -113,7 +118,7 @@ std::vector<std::size_t> granted_numbers(const Environment& environment, std::si
 
 GpuBinding gpu_binding(const Environment& environment, int local_size) {
   const auto option = gpu_bind_option(environment);
-  // From 23.11 "map_gpu" and "mask_gpu" are also spelt "map" and "mask".
+  // Since Slurm 23.11, "map_gpu" and "mask_gpu" can also be spelt "map" and "mask".
   const auto kind = option.substr(0, option.find(':'));
   if (kind == "per_task") return {GpuBinding::Kind::per_task};
   if (kind == "single") return {GpuBinding::Kind::single};
@@ -139,16 +144,6 @@ std::vector<CpuSet> cpu_masks(const Environment& environment, int local_size) {
   return masks;
 }
 
-bool is_cpu_bound(const Environment& environment) {
-  const auto type = environment.get("SLURM_CPU_BIND_TYPE");
-  return !type.empty() && !contains(type, "none");
-}
-
-bool has_user_binding(const Environment& environment) {
-  const auto type = environment.get("SLURM_CPU_BIND_TYPE");
-  return contains(type, "map_") || contains(type, "ldom") || contains(type, "rank");
-}
-
 }  // namespace gpuseat::slurm
 
 namespace gpuseat {
@@ -168,15 +163,16 @@ constinit const Scheduler scheduler{
     .gpu_option = "--gres=gpu:",
     .label_command = "srun --label",
     .no_gpu_mask_fix =
-        "Slurm writes that where it has no GPU to give: submit with --gres=gpu:1, and have the "
-        "site check File= in gres.conf.",
+        "Slurm sets NoDevFiles when it has no GPU to give. Submit with --gres=gpu:1, and ask the "
+        "administrator to check File= in gres.conf.",
     .find_gpu_node_fix =
         "Find a partition with GPUs (sinfo -o '%P %G'), then submit with: --partition=NAME "
         "--gres=gpu:1",
     .hidden_peers_fix =
-        "Use srun --gpu-bind=none with gpuseat run, or (Slurm 23.11 on) srun "
+        "Use srun --gpu-bind=none with gpuseat run. On Slurm 23.11 or later, you can instead use: "
+        "srun "
         "--gres-flags=allow-task-sharing",
-    .stacked_masks_fix = "The site can set Flags=amd_gpu_env in gres.conf.",
+    .stacked_masks_fix = "Ask the administrator to set Flags=amd_gpu_env in gres.conf.",
 };
 
 SchedulerJob scheduler_job(const Environment& environment) {

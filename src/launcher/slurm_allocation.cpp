@@ -1,4 +1,4 @@
-// What srun gave each task of a node.
+// This file works out which GPUs and CPUs srun gave each task of a node.
 #include <algorithm>
 
 #include "launcher/overlap.hpp"
@@ -10,9 +10,9 @@ namespace {
 
 using List = Allocation::List;
 
-/// Notes the local ranks whose list equals this rank's.
+/// Adds to `allocation.sharers` every local rank whose list of GPUs equals that of `local_rank`.
 template <typename Key>
-void share_among_equals(Allocation& allocation, const std::vector<Key>& lists, int local_rank) {
+void find_sharers(Allocation& allocation, const std::vector<Key>& lists, int local_rank) {
   allocation.list = List::some_ranks;
   for (std::size_t rank = 0; rank < lists.size(); ++rank) {
     if (lists[rank] == lists.at(static_cast<std::size_t>(local_rank)))
@@ -20,8 +20,8 @@ void share_among_equals(Allocation& allocation, const std::vector<Key>& lists, i
   }
 }
 
-/// For each local rank, which GPUs are near its CPUs: Slurm's "closest". Empty if that fails to
-/// explain this rank's own list.
+/// Predicts Slurm's --gpu-bind=closest: returns, for each local rank, the GPUs near its CPUs. The
+/// result is empty if the prediction does not match the GPUs that this rank really has.
 GpuLists closest_gpus(const Launch& launch, const std::vector<CpuSet>& masks) {
   const View& view = launch.scan.view();
   GpuLists lists;
@@ -31,13 +31,14 @@ GpuLists closest_gpus(const Launch& launch, const std::vector<CpuSet>& masks) {
       if (view.gpus[row].near_cpus.intersects(cpus)) list.push_back(row);
     }
   }
-  const bool explained =
+  const bool matches =
       !lists.empty() && std::ranges::is_permutation(
                             lists[static_cast<std::size_t>(launch.rank.local_rank)], view.grant);
-  return explained ? lists : GpuLists{};
+  return matches ? lists : GpuLists{};
 }
 
-/// Each local rank's GPUs by a map or by masks. Empty if that fails to explain this rank's own.
+/// Returns each local rank's GPUs under --gpu-bind=map_gpu or mask_gpu. The result is empty if it
+/// would not match the GPUs that this rank really has.
 GpuLists lists_of(const Launch& launch, const GpuBinding& binding) {
   const View& view = launch.scan.view();
   GpuLists lists;
@@ -51,9 +52,11 @@ GpuLists lists_of(const Launch& launch, const GpuBinding& binding) {
   return lists;
 }
 
-/// Slurm reports its own binding and a user's masks alike (22.05, 24.11). Its own are all the
-/// same, or else of one size and apart, and dealt in rising order or round the sockets.
-bool are_slurms_own(const std::vector<CpuSet>& masks) {
+/// Returns whether the ranks' CPU masks look like Slurm's default binding. Slurm (22.05, 24.11)
+/// reports its default and a user's masks in the same way, so only their pattern distinguishes
+/// them. Default masks are either all identical, or equal in size, disjoint, and assigned in
+/// ascending order or round-robin over the sockets.
+bool is_default_binding(const std::vector<CpuSet>& masks) {
   if (std::ranges::count(masks, masks.front()) == std::ssize(masks)) return true;
   const auto sockets = static_cast<std::size_t>(
       std::ranges::is_sorted_until(masks, {}, &CpuSet::first) - masks.begin());
@@ -70,46 +73,51 @@ bool are_slurms_own(const std::vector<CpuSet>& masks) {
   return true;
 }
 
-/// The -c that shares out all the node's CPUs, in whole cores. Empty if the ranks have as many.
+/// Returns advice to give srun the -c (--cpus-per-task) that divides all the node's CPUs among the
+/// ranks in whole cores. Returns an empty string if the ranks already have that many CPUs.
 std::string more_cpus(const Launch& launch, const Allocation& allocation, int size) {
   const Machine& machine = launch.scan.machine;
   const Environment& environment = launch.scan.environment;
   const int threads = machine.cores.empty() ? 1 : machine.cores.front().size();
   int cpus = machine.cpus.size();
-  // A job that has the whole node still lacks the cores that the site keeps for itself.
+  // A job with more than 3/4 of the node's CPUs is assumed to have the whole node, except for the
+  // cores that the administrator reserves for the system.
   const auto listed = environment.get("SLURM_JOB_CPUS_PER_NODE");
-  const int of_job = parse_number(listed.substr(0, listed.find_first_of("(,"))).value_or(0);
-  if (of_job * 4 > cpus * 3) cpus = std::min(cpus, of_job);
+  const int job_cpus = parse_number(listed.substr(0, listed.find_first_of("(,"))).value_or(0);
+  if (job_cpus * 4 > cpus * 3) cpus = std::min(cpus, job_cpus);
   const bool one_thread = contains(environment.get("SLURM_CPU_BIND"), "one_thread") ||
                           environment.get("SLURM_THREADS_PER_CORE") == "1";
-  // One -c must fit the node that has the most tasks.
+  // srun's -c applies to every node, so it must fit the node that has the most tasks.
   for (const auto nodes : split(environment.get("SLURM_STEP_TASKS_PER_NODE"), ','))
     size = std::max(size, parse_number(nodes.substr(0, nodes.find('('))).value_or(0));
-  const int each = cpus / threads / size * (one_thread ? 1 : threads);
-  const int has = parse_number(environment.get("SLURM_CPUS_PER_TASK"))
-                      .value_or(allocation.user_binding ? 0 : allocation.requested_cpus);
-  if (each <= has) return "";
+  const int per_task = cpus / threads / size * (one_thread ? 1 : threads);
+  const int current = parse_number(environment.get("SLURM_CPUS_PER_TASK"))
+                          .value_or(allocation.user_binding ? 0 : allocation.requested_cpus);
+  if (per_task <= current) return "";
   return fmt::format(
-      "give srun -c {}{}", each,
-      of_job < each * size ? " (and sbatch or salloc too, if one made this job)" : "");
+      "give srun -c {}{}", per_task,
+      job_cpus < per_task * size ? " (and sbatch or salloc too, if one made this job)" : "");
 }
 
 void follow_cpu_binding(Allocation& allocation, const Launch& launch, int size) {
   const Environment& environment = launch.scan.environment;
-  allocation.cpus = is_cpu_bound(environment)
-                        ? cpu_masks(environment, size)
-                        : std::vector(static_cast<std::size_t>(size), launch.process.cpus);
-  allocation.user_binding = has_user_binding(environment) ||
-                            (!allocation.cpus.empty() && !are_slurms_own(allocation.cpus));
+  const auto type = environment.get("SLURM_CPU_BIND_TYPE");
+  const bool bound = !type.empty() && !contains(type, "none");
+  allocation.cpus = bound ? cpu_masks(environment, size)
+                          : std::vector(static_cast<std::size_t>(size), launch.process.cpus);
+  allocation.user_binding = contains(type, "map_") || contains(type, "ldom") ||
+                            contains(type, "rank") ||
+                            (!allocation.cpus.empty() && !is_default_binding(allocation.cpus));
   for (const CpuSet& cpus : allocation.cpus)
     allocation.pool = allocation.pool.value_or(CpuSet{}) |= cpus;
   if (allocation.user_binding) {
     allocation.launch_fixes.free_cpus = "leave out srun's --cpu-bind";
-    // The user's masks show only some of the step's CPUs.
+    // The user's --cpu-bind masks may cover only some of the job step's CPUs, so the step's cpuset
+    // is divided instead if all its CPUs belong to the step.
     const auto& cpuset = launch.process.cpuset;
     if (cpuset && parse_number(environment.get("SLURM_CPUS_ON_NODE")) >= cpuset->size())
       allocation.pool = cpuset;
-  } else if (is_cpu_bound(environment) && allocation.pool &&
+  } else if (bound && allocation.pool &&
              allocation.cpus.front().size() * size == allocation.pool->size() &&
              allocation.cpus.front() != launch.scan.machine.cpus) {
     allocation.requested_cpus = allocation.cpus.front().size();
@@ -123,39 +131,40 @@ void follow_gpu_binding(Allocation& allocation, const Launch& launch, const GpuB
   allocation.launch_fixes.free_gpus = "give srun --gpu-bind=none";
   allocation.lists_disjoint = binding.kind == Kind::per_task;
   const std::size_t node_gpus = launch.scan.view().gpus.size();
-  // Only then are Slurm's numbers for the other ranks' GPUs those of the node.
+  // Slurm numbers GPUs within the job step. Those numbers match the node's own numbering only if
+  // the step has every GPU of the node.
   const bool whole_node =
       parse_number<std::size_t>(launch.scan.environment.get("SLURM_GPUS_ON_NODE")) == node_gpus;
   if (whole_node && rank.local_size) allocation.lists = lists_of(launch, binding);
   if (whole_node && binding.kind == Kind::per_task &&
-      launch.granted * static_cast<std::size_t>(rank.local_size.value_or(0)) == node_gpus) {
-    for (std::size_t row = 0; row < node_gpus; ++row) allocation.assigned.push_back(row);
-  }
+      launch.granted * static_cast<std::size_t>(rank.local_size.value_or(0)) == node_gpus)
+    allocation.assigned_gpus = node_gpus;
   if (binding.kind == Kind::per_task || binding.kind == Kind::single || binding.kind == Kind::map) {
     allocation.list = List::this_rank;
     return;
   }
   if (rank.local_size && binding.kind == Kind::masks && !binding.masks.empty() &&
       std::ranges::count(binding.masks, std::optional<CpuSet>{}) == 0) {
-    return share_among_equals(allocation, binding.masks, rank.local_rank);
+    return find_sharers(allocation, binding.masks, rank.local_rank);
   }
   if (rank.local_size && binding.kind == Kind::closest) {
     const GpuLists lists = closest_gpus(launch, allocation.cpus);
-    // A rank whose CPUs span two sockets is given the GPUs of both.
+    // Slurm gives a rank whose CPUs span two sockets the GPUs of both, so the ranks' lists of GPUs
+    // can partly overlap.
     if (whole_node && std::ranges::count(lists, std::vector<std::size_t>{}) == 0 &&
         overlap_in_part(lists))
       allocation.lists = distribute_gpus(lists);
-    if (!lists.empty()) return share_among_equals(allocation, lists, rank.local_rank);
+    if (!lists.empty()) return find_sharers(allocation, lists, rank.local_rank);
     if (launch.granted == job_gpus(launch.scan.environment)) return;
   }
   allocation.list = List::unknown;
   if (launch.granted < 2) return;
   allocation.findings.push_back(
       {"view-unknown"_code, Severity::warning,
-       fmt::format("srun bound this rank to {} GPUs without saying which ranks share them, so it "
-                   "takes number {}.",
+       fmt::format("srun bound this rank to {} GPUs but does not report which ranks share them, so "
+                   "the rank takes number {}.",
                    launch.granted, static_cast<std::size_t>(rank.local_rank) % launch.granted),
-       "Start it with srun --gpu-bind=none, and gpuseat will divide the node."});
+       "Start the job with srun --gpu-bind=none, so that gpuseat can divide the node's GPUs."});
 }
 
 }  // namespace
@@ -170,7 +179,8 @@ Allocation allocation(const Launch& launch) {
     follow_gpu_binding(allocation, launch, binding);
   } else if (const std::size_t job = job_gpus(environment);
              launch.granted == 1 && job != 1 && std::max(job, launch.scan.view().gpus.size()) > 1) {
-    allocation.list = List::this_rank;  // something has narrowed the job's several GPUs to this one
+    // The job has several GPUs but this rank sees one, so that GPU was chosen for this rank.
+    allocation.list = List::this_rank;
   }
   return allocation;
 }

@@ -16,19 +16,20 @@ std::string srun_flags(const Scan& scan, const Plan& plan, Bind bind) {
     }
     if (numbers.empty()) {
       throw usage_error(fmt::format("srun can't bind rank {} to {}.", seat.local_rank,
-                                    seat.gpus.empty() ? "no GPU" : "a part of a card"),
+                                    seat.gpus.empty() ? "no GPU" : "a partition of a GPU"),
                         "Start the program through gpuseat run, with the flags of this plan.");
     }
     return mask_text(numbers);
   };
-  // Slurm cuts a user's masks down to the step's CPUs, so the step asks for the whole pool.
+  // Slurm limits --cpu-bind masks to the job step's CPUs, so --cpus-per-task must request all the
+  // CPUs that the plan divides.
   const int cores = std::max(1, count_cores(scan.machine, plan.pool));
-  const int each =
+  const int cpus_per_task =
       std::max(1, cores / static_cast<int>(plan.seats.size()) * (plan.pool.size() / cores));
   std::string flags = fmt::format(
       "--exclusive --ntasks-per-node={} --cpus-per-task={} --gpus-per-node={} "
       "--gpu-bind=mask_gpu:{}",
-      plan.seats.size(), each, gpus.size(), join(plan.seats, ",", gpu_mask));
+      plan.seats.size(), cpus_per_task, gpus.size(), join(plan.seats, ",", gpu_mask));
   if (bind != Bind::none)
     flags += " --cpu-bind=mask_cpu:" +
              join(plan.seats, ",", [](const Seat& seat) { return mask_text(seat.cpus); });

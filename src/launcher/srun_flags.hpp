@@ -1,4 +1,5 @@
-// A plan as srun's own flags, for users who may not put a wrapper before their program.
+// srun_flags() expresses a planned placement of GPUs and CPUs as srun's own flags. It is for users
+// who cannot start their program through a wrapper such as `gpuseat run`.
 #pragma once
 
 #include <gpuseat/seat.hpp>
@@ -7,7 +8,8 @@
 
 namespace gpuseat {
 
-/// One line. Throws if srun has no way to say what the plan does.
+/// Returns, as one line, the srun flags that give each rank its GPUs and CPUs in `plan`. Throws if
+/// srun cannot express the plan.
 std::string srun_flags(const Scan& scan, const Plan& plan, Bind bind);
 
 }  // namespace gpuseat

@@ -12,13 +12,16 @@
 namespace gpuseat {
 namespace {
 
+/// Returns the command line of the launcher that started this rank, or an empty list if that
+/// command is not found on this node.
 std::vector<std::string> read_launch_line(const Environment& environment, const Identity& self) {
   const Launcher& launcher = *self.rank.launcher;
   for (const Ancestor& ancestor : self.process.ancestors) {
     if (std::ranges::count(launcher.commands, ancestor.name) > 0)
       return read_arguments(ancestor.pid);
   }
-  // srun is no ancestor of its tasks, but it starts just before their parent does.
+  // srun is not an ancestor of its tasks. It starts just before their parent (slurmstepd) does, so
+  // it is searched for among the pids just below that parent's.
   const auto pid = parse_number(environment.get(launcher.task_pid_variable));
   const auto task = pid && self.rank.local_size > 1 ? read_process(*pid) : std::nullopt;
   const auto command =
@@ -52,15 +55,17 @@ Identity identify(const Environment& environment, int pid, const Settings& setti
                   std::optional<LocalNumbers> numbers) {
   const LocalNumbers given =
       numbers.value_or(LocalNumbers{settings.local_rank, settings.local_size});
-  // An outer `gpuseat run` may have been told this rank's place by flags.
-  const auto place = split(environment.get("GPUSEAT_SEAT"), '/');
-  if (place.size() == 2 && !given.rank && !given.size) {
+  // An outer `gpuseat run` may have received this rank's local rank and size as flags. It exports
+  // them in GPUSEAT_SEAT as "RANK/SIZE", so those numbers are tried first.
+  const auto outer = split(environment.get("GPUSEAT_SEAT"), '/');
+  if (outer.size() == 2 && !given.rank && !given.size) {
     try {
       Identity self = read_identity(environment, pid, settings,
-                                    {parse_number(place[0]), parse_number(place[1])});
+                                    {parse_number(outer[0]), parse_number(outer[1])});
       if (owns_inherited_seat(environment, self)) return self;
     } catch (const Error&) {
-      // That place does not fit this launcher, so the seat is another rank's.
+      // The numbers in GPUSEAT_SEAT are invalid for this launcher, so they belong to another rank
+      // and are ignored.
     }
   }
   return read_identity(environment, pid, settings, given);

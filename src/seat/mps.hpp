@@ -1,21 +1,21 @@
-// One MPS service for the ranks of a launch on a node.
+// The ranks of one launch on a node share one instance of NVIDIA's Multi-Process Service (MPS).
 //
-// The rank that first takes a socket's name starts a keeper, and hands it that socket. Every rank
-// calls it with its pid, and is told "ready FOLDER" or "failed CAUSE". The keeper runs NVIDIA's
-// daemon until all those processes have ended.
+// The first rank that binds an agreed socket name starts a background process, the keeper, and
+// passes the listening socket to it. Every rank connects and sends its pid. The keeper replies
+// "ready FOLDER" or "failed CAUSE", and runs the MPS daemon until all those ranks have exited.
 #pragma once
 
 #include "discovery/request.hpp"
-#include "launcher/rank.hpp"
 #include "placement/decide.hpp"
 
 namespace gpuseat {
 
-/// Joins or starts the launch's MPS service, and adds its variables to the seat. Throws if the
-/// service is not available.
+/// Joins or starts the MPS service that this launch's ranks share, and adds the environment
+/// variables for using it to this rank's entry in `decision`. Throws if MPS is not available.
 void share_through_mps(const Request& request, Scan& scan, Identity self, Decision& decision);
 
-/// The keeper. Its standard input is the listening socket.
+/// Runs the background process that keeps the MPS daemon alive until all its ranks have exited.
+/// Standard input must be the listening socket that the ranks connect to.
 [[noreturn]] void keep_mps();
 
 }  // namespace gpuseat

@@ -1,4 +1,5 @@
-// The keeper's side.
+// This file is the server side of the protocol in mps.hpp: the background process that runs the MPS
+// daemon for the ranks of a node.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -16,29 +17,30 @@ namespace gpuseat {
 namespace {
 
 struct Client {
-  Connection channel;  ///< until it has been answered
+  /// `connection` stays open until the rank has received its reply or has disconnected.
+  Connection connection;
   std::optional<ProcessWatch> rank{};
   bool answered = false;
 };
 
 void accept_clients(int listener, std::vector<Client>& clients) {
   while (Descriptor socket{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)}) {
-    Connection channel(std::move(socket));
-    if (const auto peer = channel.peer(); peer && peer->uid == ::geteuid())
-      clients.push_back({std::move(channel)});
+    Connection connection(std::move(socket));
+    if (const auto peer = connection.peer(); peer && peer->uid == ::geteuid())
+      clients.push_back({std::move(connection)});
   }
 }
 
 void serve_client(Client& client, MpsDaemon& daemon) {
   if (client.answered) return;
-  if (const auto line = client.channel.receive())
+  if (const auto line = client.connection.receive())
     client.rank.emplace(parse_number(*line).value_or(0));
   const auto answer = client.rank ? daemon.answer() : std::nullopt;
-  if (answer) client.channel.send(*answer);
-  // A rank that has given up waiting goes on without MPS.
-  if (!answer && client.channel.closed()) client.rank.reset();
-  client.answered = answer || client.channel.closed();
-  if (client.answered) client.channel = Connection();
+  if (answer) client.connection.send(*answer);
+  // A rank that disconnects before the reply runs without MPS, so its process is no longer watched.
+  if (!answer && client.connection.closed()) client.rank.reset();
+  client.answered = answer || client.connection.closed();
+  if (client.answered) client.connection = Connection();
 }
 
 void serve_ranks(int listener) {
@@ -68,9 +70,11 @@ void keep_mps() {
   detach("gpuseat-mps");
   const int listener = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) silence(descriptor);
-  // The service is for all the ranks, and not for the one that happened to start it.
+  // The MPS service works for all the ranks, so it must not keep the CPU binding of the rank that
+  // started it.
   ProcessBinding().bind_cpus(own_cpuset());
-  // The name is held until the old server has let go of the GPUs.
+  // `listener` stays open until the MPS server has released the GPUs, so that no new service can
+  // start under the same socket name before then.
   serve_ranks(listener);
   ::_exit(0);
 }

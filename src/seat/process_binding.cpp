@@ -15,7 +15,7 @@ namespace {
 /// A Change records one change of the CPUs or of the memory policy, with the value before it.
 template <typename Value>
 struct Change {
-  /// `owner` is null for a permanent change.
+  /// `owner` is the binding that will undo this change, or null if the change is permanent.
   const ProcessBinding* owner;
   /// `target` is the process id for a change of CPUs, and the thread id for one of memory policy.
   long target;
@@ -23,8 +23,9 @@ struct Change {
   Value after{};
 };
 
-// The changes in effect are listed oldest first, and lock_process_state() guards both lists. They
-// are never destroyed, because a static Lease of the application may be released during exit().
+// These two lists hold the changes in effect, oldest first, and lock_process_state() guards both.
+// They are never destroyed, because a static Lease of the application may undo its binding during
+// exit().
 auto& cpu_changes = *new std::vector<Change<CpuSet>>;
 auto& memory_changes = *new std::vector<Change<MemoryPolicy>>;
 
@@ -56,8 +57,8 @@ void add_change(std::vector<Change<Value>>& changes, Change<Value> change) {
 
 int bind_all_threads(const CpuSet& cpus) {
   if (const int error = set_affinity(0, cpus); error != 0) return error;
-  // MPI_Init and OpenMP may have started threads already. A /proc that belongs to another PID
-  // namespace would list them under the wrong ids.
+  // MPI_Init and OpenMP may have started other threads, which must be bound too. They are skipped
+  // if /proc belongs to another PID namespace, because it would list them under the wrong ids.
   const auto threads = Files().numbered("/proc/self/task", "");
   if (threads.size() == 1 || Files().link_target("/proc/self") != std::to_string(::getpid()))
     return 0;
@@ -67,7 +68,8 @@ int bind_all_threads(const CpuSet& cpus) {
 
 CpuSet cpus_before(Lifetime lifetime) {
   CpuSet cpus = affinity_of(0);
-  // The search stops at CPUs that the application has set itself.
+  // Walk back through gpuseat's own bindings, newest first. Stop where the CPUs differ from what
+  // gpuseat set, because the application has then changed its affinity itself.
   for (auto change = cpu_changes.rbegin();
        change != cpu_changes.rend() && change->after == cpus &&
        (change->owner == nullptr) == (lifetime == Lifetime::permanent);
@@ -106,7 +108,7 @@ int ProcessBinding::bind_memory(const std::vector<int>& nodes, bool strict) {
   int error = EINVAL;
   if (strict || nodes.size() > 1)
     error = set_memory_policy(strict ? MPOL_BIND : preferred_many, all);
-  // MPOL_PREFERRED takes the lowest of the nodes.
+  // The fallback, MPOL_PREFERRED, prefers only the lowest-numbered of the NUMA nodes.
   if (!strict && error != 0) error = set_memory_policy(MPOL_PREFERRED, all);
   if (error == 0)
     add_change(memory_changes,

@@ -6,7 +6,7 @@
 
 namespace gpuseat {
 
-/// Lifetime says whether a binding is undone when its ProcessBinding is destroyed.
+/// Lifetime determines whether a binding is undone when its ProcessBinding is destroyed.
 enum class Lifetime { permanent, temporary };
 
 /// A ProcessBinding changes this process's CPUs and memory policy, and remembers the earlier ones.
@@ -25,7 +25,8 @@ class ProcessBinding : NonCopyable {
   int bind_memory(const std::vector<int>& nodes, bool strict);
 
   /// Returns the CPUs that the calling thread had before gpuseat's bindings of that lifetime. A
-  /// second seat or lease divides those CPUs, and not the few that the first one left.
+  /// second request for GPUs and CPUs chooses from those, and not from the few that the first
+  /// request bound the process to.
   static CpuSet unbound_cpus(Lifetime lifetime);
 
  private:

@@ -24,46 +24,47 @@ void check_bindable(const Machine& machine, const Settings& settings) {
                   settings.name_as_set("--machine")));
 }
 
-/// The CPUs that a plan divides.
+/// Returns the CPUs that a plan divides among its ranks. Throws if --cpus names unavailable CPUs.
 CpuSet pool_to_plan(const Request& request, const Machine& machine) {
-  // A copied tree is another node's, as a machine file is: this process's affinity means nothing
-  // there.
+  // A copy of /sys and /proc (GPUSEAT_SYSROOT) describes another node, as a --machine file does.
+  // This process's own affinity does not apply to such a node.
   const bool this_node = machine.live() && request.files.root().empty();
   const auto& named = request.settings.cpus;
   if (!named) return this_node ? affinity_of(0) : machine.cpus;
   const CpuSet available = this_node ? own_cpuset() & machine.cpus : machine.cpus;
   if (available.includes(*named)) return *named;
   throw usage_error(
-      fmt::format("Not all of the CPUs {} are there to use.", excerpt(named->to_string())),
-      fmt::format("Choose from {}.", available.to_string()));
+      fmt::format("Some of the CPUs {} are not available.", excerpt(named->to_string())),
+      fmt::format("Choose from the CPUs {}.", available.to_string()));
 }
 
 void bind_cpus(Seat& seat, ProcessBinding& binding, const Settings& settings) {
   const int error = binding.bind_cpus(seat.cpus);
   if (error == 0) return;
-  Finding refusal{
-      "bind-failed"_code, Severity::warning,
-      fmt::format("The kernel refused the CPUs {}: {}.", seat.cpus.to_string(), error_text(error)),
-      fmt::format("Name CPUs of this job's cpuset with {}, or use {}.", settings.spell("--cpus"),
-                  settings.spell("--bind", "none"))};
-  if (settings.given("--cpus")) throw Error(refusal);
-  // The choice was not this user's, so the rank goes on with the CPUs that it has.
+  Finding failure{"bind-failed"_code, Severity::warning,
+                  fmt::format("The kernel refused to bind this rank to the CPUs {}: {}.",
+                              seat.cpus.to_string(), error_text(error)),
+                  fmt::format("Name CPUs of this job's cpuset with {}, or use {}.",
+                              settings.spell("--cpus"), settings.spell("--bind", "none"))};
+  if (settings.given("--cpus")) throw Error(failure);
+  // The user did not request these CPUs with --cpus, so the failure to bind is only a warning, and
+  // the rank keeps its current CPUs.
   seat.cpus = affinity_of(0);
   seat.numa.clear();
-  seat.findings.push_back(std::move(refusal));
+  seat.findings.push_back(std::move(failure));
 }
 
 void bind_memory(Seat& seat, ProcessBinding& binding, Memory memory, const Settings& settings) {
   const int error = binding.bind_memory(seat.numa, memory == Memory::only_near);
   if (error == 0) return;
-  const bool follows = settings.bind == Bind::cpu;
+  const bool implicit = settings.bind == Bind::cpu;
   seat.findings.push_back(
-      {follows ? "far-memory"_code : "bind-failed"_code, Severity::warning,
-       fmt::format("The kernel refused to place this rank's memory on NUMA {}: {}.",
+      {implicit ? "far-memory"_code : "bind-failed"_code, Severity::warning,
+       fmt::format("The kernel refused to place this rank's memory on NUMA node {}: {}.",
                    ranges_text(seat.numa), error_text(error)),
-       follows ? "Leave out the launcher's memory binding."
-               : fmt::format("Use {}; a container may need the SYS_NICE capability.",
-                             settings.spell("--bind", "cpu"))});
+       implicit ? "Leave out the launcher's memory binding."
+                : fmt::format("Use {}; a container may need the SYS_NICE capability.",
+                              settings.spell("--bind", "cpu"))});
 }
 
 /// Throws if ranks would share a GPU that accepts only one process.
@@ -76,7 +77,8 @@ void check_compute_modes(const Request& request, Scan& scan, Decision& decision)
     try {
       backend_of(scan.vendor).read_compute_modes(request.helpers, decision.shared, scan.machine);
     } catch (const Error&) {
-      management = Management::failed;  // no helper started
+      // The child process that queries the vendor's management library could not be started.
+      management = Management::failed;
     }
   }
   refuse_exclusive_gpus(decision, scan);
@@ -84,9 +86,9 @@ void check_compute_modes(const Request& request, Scan& scan, Decision& decision)
     decision.plan.findings.push_back(unknown_compute_modes(scan));
 }
 
-/// Decides the seats, and then queries the management library where the settings or the seats
-/// require it. Those queries can reject a seat and add findings, but they never move a rank, so
-/// every front end gets the same seats.
+/// Chooses each rank's GPUs and CPUs, and then queries the vendor's management library (such as
+/// NVML) if more details are needed. Those later queries can reject the choice or add warnings, but
+/// they never change it, so the command and the library place ranks identically.
 Decision find_seats(const Request& request, Scan& scan, const Peers& peers) {
   if (peers.own && !scan.view().grant.empty()) check_bindable(scan.machine, request.settings);
   if (links_matter(scan, peers, request.settings)) add_links(scan.machine, request, scan.vendor);
@@ -108,7 +110,8 @@ Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need
                           ? decide_without_gpu(scan, peers, settings)
                           : find_seats(request, scan, peers);
   try {
-    // MPS gets only a part of the time, which leaves the rest for checking the compute mode.
+    // Starting MPS may use only 70% of the time limit, so that there is time left to check the
+    // GPUs' compute mode if it fails.
     if (settings.mps)
       share_through_mps(request.with(request.helpers.until(70)), scan, self, decision);
   } catch (const Error& error) {
@@ -120,7 +123,8 @@ Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need
   if (decision.rebinds) bind_cpus(seat, binding, settings);
   if (decision.memory != Memory::as_it_is) bind_memory(seat, binding, decision.memory, settings);
   if (purpose == Purpose::selected_seat) {
-    // A library caller keeps its variables, and selects the GPU by its current ordinal.
+    // A program that calls the library keeps its environment unchanged, and selects the GPU by the
+    // device ordinal that it has now.
     seat.env.clear();
     if (!seat.gpus.empty()) seat.device = seat.gpus.front().ordinal.value_or(-1);
   }
@@ -135,7 +139,8 @@ Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need
 }
 
 std::pair<Scan, Plan> plan_node(const Request& request, int ranks) {
-  // A plan changes nothing, so it is where a site checks its file.
+  // A mistake in the administrator's settings file is an error here, and not only a warning.
+  // Planning changes nothing, so administrators use it to check that file.
   if (!request.settings.findings.empty()) throw Error(request.settings.findings.front());
 
   Scan scan = scan_node(request, Purpose::exported_seat);

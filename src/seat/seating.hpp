@@ -1,6 +1,7 @@
-// `run`, `lease`, the benchmarks and the library all take a seat through the Seating class:
+// A seat is the GPUs and CPUs that one rank or job gets. `gpuseat run`, `gpuseat lease`, the
+// benchmarks and the library all obtain and apply theirs in the same steps:
 //
-//   make_request -> Seating (scans the node) -> Peers (from one of their sources) -> Seating::take
+//   make_request() -> construct a Seating (scans the node) -> build a Peers -> Seating::take()
 #pragma once
 
 #include "discovery/scan_node.hpp"
@@ -9,42 +10,46 @@
 
 namespace gpuseat {
 
-/// `plan` takes these settings in the command and in the library.
+/// `plan_settings` lists the settings that `gpuseat plan` and the library's plan() accept.
 inline const CommandSettings plan_settings{
     {Group::plan, Group::machine, Group::sites_machine, Group::look, Group::deadline},
     {{"--serials", "yes"}}};
 
-/// Returns a process's rank and launcher. `numbers` replaces --local-rank and --local-size. Throws
-/// if the launcher's variables are malformed or incomplete.
+/// Returns a process's rank and launcher. If `numbers` is set, it is used instead of --local-rank
+/// and --local-size. Throws if the launcher's variables are malformed or incomplete.
 Identity identify(const Environment& environment, int pid, const Settings& settings,
                   std::optional<LocalNumbers> numbers = {});
 
-/// Works like identify(), but does not throw: it then returns the process as if it had no
-/// launcher, together with the error as a warning.
+/// Works like identify(), except where that would throw. It then returns the process as if it had
+/// no launcher, together with the error as a warning.
 std::pair<Identity, std::optional<Finding>> identify_or_leave_unnumbered(
     const Environment& environment, int pid, const Settings& settings);
 
-/// GpuNeed says whether a rank can do without a GPU. `run` can start a program that has none.
+/// GpuNeed determines what happens when a rank has no GPU. With `required`, that is an error. With
+/// `as_settings_say`, which `gpuseat run` uses, the settings may let the program start without one.
 enum class GpuNeed { required, as_settings_say };
 
-/// A Seating finds one process's seat and applies it. Its caller chooses the peers in between,
-/// because a lease waits for its GPUs at that point, and MPI ranks exchange their offers.
+/// A Seating chooses one process's GPUs and CPUs (its seat) and applies that choice. The
+/// constructor scans the node, and take() does the rest. Between the two, the caller can wait for
+/// GPUs to become free or exchange data with other MPI ranks.
 struct Seating {
   Request request;
-  /// `purpose` is Purpose::exported_seat or Purpose::selected_seat.
+  /// `purpose` is Purpose::exported_seat if the GPUs are selected by exporting variables, or
+  /// Purpose::selected_seat if the calling program selects its GPU by device ordinal.
   Purpose purpose;
   Identity self{};
-  /// `survey` describes the node as it was before the seat's variables were exported.
+  /// `scan` describes the node as this process saw it before take() exported any variables.
   Scan scan = scan_node(request, purpose);
 
-  /// Decides the seat, joins an MPS service if one was requested, binds the process through
-  /// `binding`, and exports the variables of an exported seat. The result's only seat holds all the
-  /// findings. Throws if there is no usable GPU or the settings cannot be met.
+  /// Chooses this process's GPUs and CPUs, joins an MPS service if one was requested, and binds the
+  /// process through `binding`. With Purpose::exported_seat, it also sets the environment variables
+  /// that select the GPUs. The result has one seat, which holds all the warnings and notes. Throws
+  /// if there is no usable GPU or the settings cannot be met.
   Decision take(const Peers& peers, ProcessBinding& binding, GpuNeed need = GpuNeed::required);
 };
 
-/// Decides the seats of that many ranks on one node, and changes nothing. Returns the node too.
-/// Throws if there is no usable GPU or the settings cannot be met.
+/// Plans the GPUs and CPUs of `ranks` ranks on one node, without applying anything. Returns the
+/// scanned node and the plan. Throws if there is no usable GPU or the settings cannot be met.
 std::pair<Scan, Plan> plan_node(const Request& request, int ranks);
 
 }  // namespace gpuseat
