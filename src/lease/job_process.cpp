@@ -16,23 +16,25 @@ bool JobProcess::stopped() const {
 }
 
 bool JobProcess::has_left() {
-  // The end of the connection means nothing, since the program may close what it likes.
+  // Any line from the job releases the lease. A closed connection does not, because the job's
+  // program may close any file descriptor.
   released_ = released_ || control_.receive().has_value();
   return released_ || watch_.has_ended();
 }
 
 bool JobProcess::serve_until_input(SocketServer& server, const std::string& answer,
-                                   const std::vector<Connection>& channels, Deadline deadline) {
+                                   const std::vector<Connection>& connections, Deadline deadline) {
   std::vector<pollfd> awaited;
-  for (const Connection& channel : channels) awaited.push_back({channel.descriptor(), POLLIN, 0});
+  for (const Connection& connection : connections)
+    awaited.push_back({connection.descriptor(), POLLIN, 0});
   while (!has_left()) {
     server.serve(answer);
     if (Clock::now() >= deadline || ::poll(awaited.data(), awaited.size(), 0) > 0) return true;
     std::vector<pollfd> all = awaited;
     server.add_to(all);
     if (!control_.closed()) all.push_back({control_.descriptor(), POLLIN, 0});
-    const Deadline next_look = watch_.add_to(all);
-    wait_for_input(all, std::min(deadline, next_look));
+    const Deadline next_check = watch_.add_to(all);
+    wait_for_input(all, std::min(deadline, next_check));
   }
   return false;
 }

@@ -1,4 +1,5 @@
-// The job, as the keeper of its lease sees it.
+// A background process, the keeper, holds each job's GPU lease. It watches and signals the job
+// through this class.
 #pragma once
 
 #include "os/process_watch.hpp"
@@ -6,23 +7,27 @@
 
 namespace gpuseat {
 
+/// A JobProcess monitors the process that requested a GPU lease, and can signal its process tree.
 class JobProcess {
  public:
-  /// `control` leads to it until it becomes its program.
+  /// Monitors process `pid`. `control` is a connection to that process, which closes when the
+  /// process calls exec().
   JobProcess(int pid, Connection control);
 
   [[nodiscard]] Connection& control() { return control_; }
+  /// Returns whether the job's process is suspended, as by Ctrl-Z or SIGSTOP.
   [[nodiscard]] bool stopped() const;
-  /// Serves the desk until one of `channels` has input, or the deadline. Says whether the job still
-  /// wants its lease.
+  /// Replies to the clients of `server` with `answer`, until one of `connections` has input or the
+  /// deadline passes. Returns false as soon as the job exits or releases its lease, and else true.
   bool serve_until_input(SocketServer& server, const std::string& answer,
-                         const std::vector<Connection>& channels, Deadline deadline);
-  /// To the job and all that it has started.
+                         const std::vector<Connection>& connections, Deadline deadline);
+  /// Sends the signal `number` to the job's process and to all its descendants.
   void signal(int number);
-  /// Whether any that was signalled is still there.
+  /// Returns whether any process that signal() has signalled is still alive.
   bool has_processes();
 
  private:
+  /// Returns whether the job has exited or has released its lease.
   bool has_left();
 
   ProcessWatch watch_;

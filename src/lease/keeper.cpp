@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Until the next call, or the deadline.
+/// Waits until a client contacts `claims` or the deadline passes, and replies with `answer`.
 void serve_until(SocketServer& claims, const std::string& answer, Deadline deadline) {
   std::vector<pollfd> watched;
   claims.add_to(watched);
@@ -24,7 +24,8 @@ void serve_until(SocketServer& claims, const std::string& answer, Deadline deadl
   claims.serve(answer);
 }
 
-/// From a thread, since a terminal that is stopped or a pipe that is full would block the keeper.
+/// Prints a warning about the lease's time limit. It writes from another thread, because a stopped
+/// terminal or a full pipe would otherwise block this process.
 void warn_of_limit(const std::string& message, const char* fix) {
   std::packaged_task<int()> write(
       [lines = finding_lines({"time-limit"_code, Severity::warning, message, fix}, "gpuseat", {})] {
@@ -35,7 +36,8 @@ void warn_of_limit(const std::string& message, const char* fix) {
   written.wait_for(100ms);
 }
 
-/// Returns once the job has left, or its time is up and it has been ended.
+/// Holds the leased GPUs until the job exits or releases them. If the lease has a time limit, this
+/// function warns the job shortly before the limit, and kills the job at the limit.
 void hold(const LeaseRequest& wanted, JobProcess& job, SocketServer& claims,
           const std::string& answer) {
   const auto lasts_until = [&](Deadline deadline) {
@@ -51,7 +53,8 @@ void hold(const LeaseRequest& wanted, JobProcess& job, SocketServer& claims,
                   "");
     if (!lasts_until(end)) return;
     warn_of_limit("This lease's time is up.", "Give a longer --time.");
-    // An interactive shell heeds no SIGTERM, and a worker may outlive its parent.
+    // Escalate through three signals, because an interactive shell ignores SIGTERM, and a worker
+    // process may outlive its parent.
     for (const int number : {SIGTERM, SIGHUP, SIGKILL}) {
       job.signal(number);
       job.signal(SIGCONT);
@@ -83,7 +86,8 @@ void serve_request(JobProcess& job) {
   if (wanted->time_limit_ms) info.until = time_now() + *wanted->time_limit_ms;
   const std::string answer = to_text(info);
   hold(*wanted, job, claims, answer);
-  // The leases within this one rely on it.
+  // The job has ended, but leases nested in this one may still use its GPUs. Keep holding the GPUs
+  // until those leases disconnect.
   silence(STDERR_FILENO);
   claims.serve(answer);
   while (claims.has_client_of(name)) serve_until(claims, answer, Deadline::max());

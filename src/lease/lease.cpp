@@ -21,13 +21,14 @@ JobLease::JobLease(Request request, Purpose purpose, const std::string& program)
   if (purpose == Purpose::selected_seat) limit_grant_to_visible(scan_.view(scan_.vendor));
   const bool shared_outer = join_outer_lease();
   wanted_.gpus = leasable_gpus(scan_, settings);
-  // Each helper has the whole time, since a queue of jobs may start them all at once.
+  // Restart the timeout for the next driver query, because many queued jobs may query at once.
   request_.helpers = request_.helpers.restarted();
   if (std::ssize(wanted_.gpus) > std::max(2, settings.gpus))
     add_links(scan_.machine, request_, scan_.vendor);
   Driver& driver = scan_.machine.driver(scan_.vendor);
   driver.links_asked = true;
-  // Within a share of a card, the driver's list is mostly of the neighbours.
+  // Do not query the driver for processes inside an outer lease that shares its GPU, because the
+  // driver would mostly list the other jobs on that GPU.
   wanted_.asks_driver = !shared_outer && driver.management != Management::absent &&
                         backend_of(scan_.vendor).list_users != nullptr;
   wanted_.machine = scan_.machine;
@@ -60,7 +61,8 @@ bool JobLease::join_outer_lease() {
   std::erase_if(within, [&](std::size_t row) {
     return std::ranges::count(info.among, lease_units(view.gpus[row]).front()) == 0;
   });
-  // A mask that names only other GPUs asks for those, like anybody else.
+  // If the process's visibility variable names none of the outer lease's GPUs, the request is not
+  // nested, and joins the machine's ordinary queue.
   if (within.empty()) return false;
   view.grant = within;
   for (Device& gpu : view.gpus) {
@@ -75,7 +77,8 @@ bool JobLease::join_outer_lease() {
 JobLease::~JobLease() {
   if (wanted_.info.pid != ::getpid()) return;
   keeper_.send("release");
-  // Its end shows that the GPUs are free. One that is busy with the driver holds none yet.
+  // Wait for the process that holds the lease to exit, which shows that the GPUs are free. Wait
+  // only briefly if no GPUs were granted, because it may be busy in the driver and holds none yet.
   const Deadline deadline = Clock::now() + std::chrono::milliseconds(leased_.empty() ? 100 : 2000);
   while (keeper_.receive(deadline)) {
   }
@@ -83,7 +86,7 @@ JobLease::~JobLease() {
 
 bool JobLease::wait(Clock::duration slice) {
   const Settings& settings = request_.settings;
-  // Even with no time to wait, the keeper has one look.
+  // Until the GPUs are known to be busy, allow extra time, so that even --wait 0 checks them once.
   const Deadline end = settings.wait
                            ? began_ + *settings.wait + (queued_ ? 0 : 3) * settings.deadline
                            : Deadline::max();
@@ -100,15 +103,15 @@ bool JobLease::wait(Clock::duration slice) {
                                : std::nullopt)
     throw Error(*finding);
   if (keeper_.closed())
-    throw Error("helper-failed"_code, "The process that was to keep this lease has ended.",
-                "Ask again. If it was not killed, check the limit on processes (ulimit -u).");
+    throw Error("helper-failed"_code, "The process that should hold this lease has ended.",
+                "Try again. If nobody killed that process, check the process limit (ulimit -u).");
   queued_ = queued_ || line == "waiting";
   if (!settings.wait || Clock::now() < (queued_ ? began_ + *settings.wait : end)) return false;
-  throw Error(
-      "wait-over"_code,
-      fmt::format("The wait of {} is over. {}", seconds_text(*settings.wait), queue_status()),
-      fmt::format("Allow longer with {}, or ask for less. gpuseat who shows more.",
-                  settings.name_as_set("--wait")));
+  throw Error("wait-over"_code,
+              fmt::format("The wait of {} for GPUs is over. {}", seconds_text(*settings.wait),
+                          queue_status()),
+              fmt::format("Raise {}, or request fewer GPUs or less memory. See gpuseat who.",
+                          settings.name_as_set("--wait")));
 }
 
 std::string JobLease::queue_status() const {
@@ -117,7 +120,7 @@ std::string JobLease::queue_status() const {
       std::ranges::lower_bound(queue, queue_prefix(wanted_.registry) + wanted_.place) -
       queue.begin();
   auto uses = read_leases(wanted_.registry, wanted_.gpus);
-  // Only a job at the head asks the driver, which is slow.
+  // Querying the driver for processes is slow, so only the first job in the queue does it.
   if (wanted_.asks_driver && ahead == 0) {
     const GpuUsers users = query_users(request_.files, request_.helpers.restarted(), wanted_.gpus);
     for (GpuUse& use : uses) add_processes(use, users);
@@ -153,7 +156,7 @@ Seat JobLease::take_seat() {
   if (settings.memory && !wanted_.info.memory_bytes) {
     findings.push_back({"option-ignored"_code, Severity::warning,
                         fmt::format("{} has no effect: the size of the GPUs' memory is unknown, so "
-                                    "the lease has the whole of each.",
+                                    "the lease takes whole GPUs.",
                                     settings.name_as_set("--memory"))});
   }
   return seat;

@@ -1,8 +1,6 @@
-// A job's side of its lease, for the command and the library.
+// This is the client side of a GPU lease, which both `gpuseat lease` and the library use.
 #pragma once
 
-#include "base/non_copyable.hpp"
-#include "model/lease.hpp"
 #include "os/sockets.hpp"
 #include "seat/seating.hpp"
 
@@ -14,31 +12,36 @@ inline const CommandSettings lease_settings{
     .ignored = {"--policy", "--expose", "--gpus-per-rank", "--gpu-ranks", "--cores-per-rank",
                 "--no-share", "--assume-shareable", "--rebind"}};
 
+/// A JobLease reserves GPUs for the calling process. It starts a background process, the keeper,
+/// which waits in the machine's queue and then holds the GPUs.
 class JobLease : NonCopyable {
  public:
-  /// Joins the queue. Throws if the wait could never end.
+  /// Joins the machine's queue for GPUs. Throws if the request could never be satisfied.
   JobLease(Request request, Purpose purpose, const std::string& program);
-  /// Gives the GPUs back, but not in a forked child.
+  /// Releases the GPUs, except in a child process that inherited this object through fork().
   ~JobLease();
 
-  /// Says whether the GPUs have come, after `slice` at most, or as soon as it is known that they
-  /// are busy. Throws if the whole wait is over.
+  /// Waits at most `slice` for the GPUs, and returns whether they were granted. It returns false
+  /// early when it first learns that they are busy. Throws if the --wait limit has passed, or if
+  /// the lease failed.
   bool wait(Clock::duration slice);
-  /// The job's place in the queue, and who has the GPUs.
+  /// Returns a message that reports the job's position in the queue and who is using the GPUs.
   [[nodiscard]] std::string queue_status() const;
+  /// Returns whether wait() has found the GPUs busy, so that the job had to queue.
   [[nodiscard]] bool is_queued() const { return queued_; }
 
-  /// Takes the seat on the leased GPUs, after wait() has returned true. The process stays bound
-  /// until the lease is destroyed.
+  /// Sets this process up to use the leased GPUs and their CPUs, and returns them as a Seat. Call
+  /// it after wait() has returned true. The process stays bound until the lease is destroyed.
   Seat take_seat();
 
  private:
-  /// Keeps to the GPUs and the memory of the lease that the caller runs in. Says whether that is
-  /// of a shared card.
+  /// If this process already runs inside a lease, limits the new lease to that outer lease's GPUs
+  /// and memory. Returns true if there is such a lease and it has only a part of its GPUs' memory.
   bool join_outer_lease();
 
   Deadline began_ = Clock::now();
-  /// `place_` sorts as the queue does, and dates from before the scan of the node.
+  /// `place_` is the key that orders this job in the queue. It holds the time of the request, taken
+  /// before the node is scanned.
   std::string place_;
   Seating seating_;
   Request& request_ = seating_.request;
@@ -46,7 +49,9 @@ class JobLease : NonCopyable {
   LeaseRequest wanted_{machine_socket_prefix(request_.files), place_};
   ProcessBinding binding_{Lifetime::temporary};
   Connection keeper_;
-  Connection outer_;  // keeps the outer lease until the keeper does
+  /// `outer_` is a connection that keeps an enclosing lease alive until this lease's own background
+  /// process has connected to that lease too.
+  Connection outer_;
   bool queued_ = false;
   std::vector<Device> leased_;
 };

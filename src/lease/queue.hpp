@@ -1,15 +1,15 @@
-// Waiting for GPUs. A job sleeps on the nearest jobs ahead of it, so a long queue costs nothing,
-// and only those at its head look at the GPUs.
+// Jobs wait for GPUs in a queue. A waiting job sleeps on sockets connected to the nearest jobs
+// ahead of it, so a long queue uses almost no CPU time. Only the jobs at its head poll the GPUs.
 #pragma once
 
-#include "discovery/request.hpp"
 #include "lease/job_process.hpp"
 #include "lease/registry.hpp"
 
 namespace gpuseat {
 
-/// The order's GPUs, with their names held at `claims`; none if the job has left. It is told once
-/// that it has to wait.
+/// Waits until the GPUs that `wanted` requests are free, reserves them by opening their socket
+/// names in `claims`, and returns them. Returns no GPUs if the job exits or cancels first. If the
+/// GPUs are busy, it sends the job the line "waiting" once.
 std::vector<Device> wait_for_gpus(const LeaseRequest& wanted, JobProcess& job,
                                   SocketServer& claims);
 

@@ -1,10 +1,12 @@
-// The leases and the queue of one machine, as sockets with these names:
+// A machine's GPU leases and its queue are stored as Linux abstract sockets with these names:
 //
-//   BOARD/wait/PLACE     a job that waits
-//   BOARD/gpu/UNIT/SLOT  a job that holds: slot 0 has the whole GPU, and the others share it
-//   BOARD/held/PLACE     a lease, which lasts while those that divide it stay connected
+//   REGISTRY/wait/PLACE     A job is waiting. PLACE is a key that sorts in queue order.
+//   REGISTRY/gpu/UNIT/SLOT  A job holds the GPU or tile UNIT. Slot 0 has all of it, and the other
+//                           slots share it.
+//   REGISTRY/held/PLACE     A lease exists. It outlasts its job while nested leases stay connected.
 //
-// Each answers with its Ticket. Releases that run side by side must agree on all this.
+// REGISTRY is a prefix that all competing jobs share. Each socket replies with its job's LeaseInfo.
+// Different releases of gpuseat may run on one machine, so these names and replies must not change.
 #pragma once
 
 #include "model/lease.hpp"
@@ -12,22 +14,28 @@
 
 namespace gpuseat {
 
+/// Returns the common prefix of the socket names of all the jobs that are waiting for GPUs.
 inline std::string queue_prefix(const std::string& registry) { return registry + "/wait/"; }
+/// Returns the socket name of the lease that was granted to the job with the queue key `place`.
 inline std::string lease_name(const std::string& registry, const std::string& place) {
   return registry + "/held/" + place;
 }
-/// To be followed by a slot.
+/// Returns the prefix of the socket names that reserve `unit`, which is a GPU or one of its tiles.
+/// Append a slot number to get a full name.
 std::string claim_prefix(const std::string& registry, const std::string& unit);
 
-/// With no answer or a damaged one, the job is taken to want all of every GPU.
+/// Parses another job's reply about its lease. A missing or malformed reply yields a default
+/// LeaseInfo, which counts as a lease of all the memory of the GPU in question.
 LeaseInfo parse_lease_info(const std::optional<std::string>& answer);
 
-/// The leases on a GPU, among the listed `names`. Their connections are added to `calls`.
-std::vector<LeaseInfo> leases_on(const Device& gpu, const std::string& registry,
-                                 const std::vector<std::string>& names,
-                                 std::vector<Connection>& connections, bool with_users);
+/// Returns `gpu` with the leases that hold it, found by querying its sockets among `names`. The
+/// open connections are appended to `connections`. User names are looked up only if `with_users` is
+/// true.
+GpuUse leases_on(const Device& gpu, const std::string& registry,
+                 const std::vector<std::string>& names, std::vector<Connection>& connections,
+                 bool with_users);
 
-/// In order, with their users.
+/// Returns the jobs that are waiting for GPUs, in queue order and with their user names.
 std::vector<LeaseInfo> read_queue(const std::string& registry);
 
 }  // namespace gpuseat

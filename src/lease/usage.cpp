@@ -9,7 +9,8 @@
 namespace gpuseat {
 namespace {
 
-/// By their names as Linux cuts them. Some desktops open a compute context too.
+/// Returns whether process `pid` is a display server or an MPS server, judging by its name, which
+/// Linux truncates to 15 characters. Display servers are listed because some open compute contexts.
 bool is_service(int pid) {
   constexpr std::size_t name_length = 15;
   const std::string name = read_process(pid).value_or(Ancestor()).name;
@@ -20,8 +21,17 @@ bool is_service(int pid) {
          });
 }
 
-GpuUser outsider(int pid) {
-  GpuUser user{{.pid = pid, .user = user_of(pid)}};
+/// Returns the entry of `use.users` for the lease that process `pid` or its nearest ancestor holds.
+/// If there is no such lease, it adds and returns a new entry for the process.
+GpuUser& find_or_add_user(GpuUse& use, int pid) {
+  auto lineage = read_ancestors(pid);
+  lineage.insert(lineage.begin(), {pid, ""});
+  for (const Ancestor& ancestor : lineage) {
+    for (GpuUser& user : use.users) {
+      if (user.leased && user.info.pid == ancestor.pid) return user;
+    }
+  }
+  GpuUser& user = use.users.emplace_back(GpuUser{{.pid = pid, .user = user_of(pid)}});
   if (const auto process = read_process(pid)) {
     user.info.program = process->name;
     user.info.since = time_of_start(*process);
@@ -56,17 +66,7 @@ void add_processes(GpuUse& use, const GpuUsers& users) {
   std::uint64_t listed = 0;
   for (const auto& context : users.contexts) {
     if (context.gpu_id != id) continue;
-    auto lineage = read_ancestors(context.pid);
-    lineage.insert(lineage.begin(), {context.pid, ""});
-    const auto owner = std::ranges::find_first_of(lineage, use.users,
-                                                  [](const Ancestor& each, const GpuUser& user) {
-                                                    return user.leased && user.info.pid == each.pid;
-                                                  });
-    GpuUser& user =
-        owner != lineage.end()
-            ? *std::ranges::find_if(
-                  use.users, [&](const GpuUser& each) { return each.info.pid == owner->pid; })
-            : use.users.emplace_back(outsider(context.pid));
+    GpuUser& user = find_or_add_user(use, context.pid);
     user.used_bytes = user.used_bytes.value_or(0) + context.memory_bytes;
     listed += context.memory_bytes;
   }
@@ -85,10 +85,8 @@ std::vector<GpuUse> read_leases(const std::string& registry, const std::vector<D
   const auto names = socket_names(registry + "/gpu/");
   std::vector<GpuUse> uses;
   for (const Device& gpu : gpus) {
-    GpuUse& use = uses.emplace_back(GpuUse{gpu});
     std::vector<Connection> connections;
-    for (const LeaseInfo& info : leases_on(gpu, registry, names, connections, true))
-      use.users.push_back({info, true});
+    uses.push_back(leases_on(gpu, registry, names, connections, true));
   }
   return uses;
 }
@@ -96,12 +94,11 @@ std::vector<GpuUse> read_leases(const std::string& registry, const std::vector<D
 Finding processes_not_listed(Vendor vendor) {
   const VendorTraits& traits = traits_of(vendor);
   return {"leases-alone"_code, Severity::note,
-          fmt::format("{} does not list the GPUs' processes here, so only leases count, and a "
-                      "program that took none goes unseen.",
+          fmt::format("{} does not list the GPUs' processes here, so a GPU that is used without a "
+                      "lease looks free.",
                       traits.management_title),
-          backend_of(vendor).list_users != nullptr
-              ? fmt::format("See whether {} works.", traits.smi)
-              : ""};
+          backend_of(vendor).list_users != nullptr ? fmt::format("Check that {} works.", traits.smi)
+                                                   : ""};
 }
 
 NodeUsage read_usage(const Scan& scan, const Request& request) {

@@ -1,19 +1,20 @@
-// Who uses each GPU: its leases, and the processes that its driver lists.
+// These functions find out who uses each GPU, from its leases and from its driver's process list.
 #pragma once
 
 #include "discovery/request.hpp"
-#include "model/lease.hpp"
 #include "vendor/backend.hpp"
 
 namespace gpuseat {
 
-/// What the driver says of these GPUs, all of one vendor, less display servers and MPS's own.
+/// Queries the driver for the processes on `gpus`, which must all be of one vendor. Display servers
+/// and the MPS server are left out.
 GpuUsers query_users(const Files& files, const Helpers& helpers, const std::vector<Device>& gpus);
 
-/// Counts each process for the lease that it descends from, or else as a user of its own.
+/// Adds the processes that `users` lists for `use.gpu` to `use`, and sets the GPU's free memory. A
+/// process counts toward the lease that it or an ancestor holds, or else as a separate user.
 void add_processes(GpuUse& use, const GpuUsers& users);
 
-/// Only the leases.
+/// Returns each of `gpus` with the leases that hold it. It does not query the driver for processes.
 std::vector<GpuUse> read_leases(const std::string& registry, const std::vector<Device>& gpus);
 
 struct NodeUsage {
@@ -21,10 +22,10 @@ struct NodeUsage {
   Findings findings;
 };
 
-/// Of the survey's GPUs, hidden ones too.
+/// Returns the leases and processes on the GPUs in `scan`, including GPUs hidden from this process.
 NodeUsage read_usage(const Scan& scan, const Request& request);
 
-/// For a vendor whose processes can't be listed.
+/// Returns a note that this vendor's GPU processes can't be listed, so that only leases are seen.
 Finding processes_not_listed(Vendor vendor);
 
 }  // namespace gpuseat

@@ -8,19 +8,20 @@
 namespace gpuseat {
 namespace {
 
-/// Fast and slow cores are divided apart, so that each rank has its share of both.
+/// Divides `cores` among the ranks. Performance cores and efficiency cores are divided separately,
+/// so that each rank gets a share of both kinds.
 CoreShares share_by_kind(const Machine& machine, const std::vector<Core>& cores,
-                         const std::vector<CpuSet>& near, Cores wish) {
-  if (machine.slow_cpus.empty()) return share_cores(cores, near, wish);
+                         const std::vector<CpuSet>& near, Cores mode) {
+  if (machine.slow_cpus.empty()) return share_cores(cores, near, mode);
   std::vector<Core> fast;
   std::vector<Core> slow;
   for (const Core& core : cores)
     (machine.slow_cpus.intersects(core.cpus) ? slow : fast).push_back(core);
-  if (slow.empty() || fast.size() < near.size()) return share_cores(cores, near, wish);
-  CoreShares shares = share_cores(fast, near, wish);
-  // The first ranks got the spare fast cores, so the last get the spare slow ones.
+  if (slow.empty() || fast.size() < near.size()) return share_cores(cores, near, mode);
+  CoreShares shares = share_cores(fast, near, mode);
+  // The first ranks got the spare fast cores, so the last ranks get the spare slow cores.
   const auto count = static_cast<std::ptrdiff_t>(std::min(slow.size(), near.size()));
-  const CoreShares more = share_cores(slow, {near.rbegin(), near.rbegin() + count}, wish);
+  const CoreShares more = share_cores(slow, {near.rbegin(), near.rbegin() + count}, mode);
   for (std::size_t at = 0; at < more.cpus.size(); ++at)
     shares.cpus[near.size() - 1 - at] |= more.cpus[at];
   return shares;
@@ -38,14 +39,13 @@ std::vector<Core> split_into_threads(const std::vector<Core>& cores) {
   return threads;
 }
 
+/// A Binder chooses the ranks' CPUs, either by dividing a set of CPUs or by keeping their own.
 class Binder {
  public:
   Binder(const Machine& machine, const Peers& peers, const Settings& settings)
-      : machine_(machine),
-        peers_(peers),
-        settings_(settings),
-        reserved_(expand_to_whole(machine.cores, settings.reserve_cpus.value_or(CpuSet{}))) {}
+      : machine_(machine), peers_(peers), settings_(settings) {}
 
+  /// Leaves each rank on its current CPUs, minus those that --reserve-cpus and --smt exclude.
   [[nodiscard]] Binding keep() const {
     Binding binding;
     for (const Peer& peer : peers_.ranks) {
@@ -57,11 +57,12 @@ class Binder {
     return binding;
   }
 
+  /// Divides the CPUs in `pool` among the ranks. `near[r]` holds the CPUs local to rank r's GPUs.
   Binding divide(const CpuSet& pool, const std::vector<CpuSet>& near) {
     const std::size_t ranks = peers_.gpus.of_all_ranks.empty()
                                   ? near.size()
                                   : static_cast<std::size_t>(peers_.local_size.value_or(1));
-    line_up(pool, ranks);
+    collect_cores(pool, ranks);
     auto shares = peers_.gpus.of_all_ranks.empty() ? share_among(near, 1) : share_by_gpu(ranks);
     if (!shares) return keep();
     CpuSet used;
@@ -75,21 +76,23 @@ class Binder {
   }
 
  private:
-  void line_up(const CpuSet& pool, std::size_t ranks) {
+  /// Fills `cores_` with the unreserved cores of `pool`. Throws if too few are left for `ranks`.
+  void collect_cores(const CpuSet& pool, std::size_t ranks) {
     const CpuSet usable = without(pool, reserved_);
     cores_ = sort_cores(machine_, usable);
     if (!pool.intersects(machine_.cpus)) {
       throw usage_error(
           fmt::format("This machine has none of the CPUs {}{}.", excerpt(pool.to_string()),
                       settings_.cpus ? " of " + settings_.name_as_set("--cpus") : ""),
-          fmt::format("Choose from its CPUs: {}.", machine_.cpus.to_string()));
+          fmt::format("Choose from the machine's CPUs: {}.", machine_.cpus.to_string()));
     }
-    // A site's reservation must not stop a small job that happens to have only those cores.
+    // A default --reserve-cpus, such as the administrator's, is ignored if it would leave a small
+    // job with no cores.
     if (cores_.empty() && !settings_.given("--reserve-cpus")) cores_ = sort_cores(machine_, pool);
     if (cores_.empty()) {
       throw usage_error(fmt::format("{} leaves none of the CPUs {}.",
                                     settings_.name_as_set("--reserve-cpus"), pool.to_string()),
-                        "Reserve fewer, or give the job more CPUs.");
+                        "Reserve fewer CPUs, or give the job more CPUs.");
     }
     const std::size_t each = cores_.size() / ranks;
     if (std::cmp_less(each, settings_.cores_per_rank.value_or(0))) {
@@ -106,7 +109,8 @@ class Binder {
                                : peers_.cpus.requested;
   }
 
-  /// Whether any `parts` of the shares are enough for a rank.
+  /// Returns whether a rank would have the CPUs that it requested if it got `parts` CPU sets as
+  /// small as the smallest one in `shares`.
   [[nodiscard]] bool suffice(const CoreShares& shares, int parts) const {
     return std::ranges::all_of(shares.cpus, [&](const CpuSet& cpus) {
       return settings_.cores_per_rank
@@ -115,7 +119,8 @@ class Binder {
     });
   }
 
-  /// Nothing if the ranks are better off as they are.
+  /// Divides the cores into one CPU set for each entry of `near`. Each rank will get `parts` of the
+  /// sets. Returns nothing if a rank would then have fewer CPUs than it requested.
   [[nodiscard]] std::optional<CoreShares> share_among(const std::vector<CpuSet>& near,
                                                       int parts) const {
     CoreShares shares = share_by_kind(machine_, cores_, near, settings_.cores);
@@ -126,7 +131,8 @@ class Binder {
     if (suffice(shares, parts) && !shares.shared) return shares;
     if (requested_cpus_ > 0 && !trimmed_ && peers_.cpus.masks_differ() &&
         !peers_.cpus.user_binding && peers_.cpus.masks.size() == near.size()) {
-      // Whole cores don't come out even, so the launcher's own masks change hands.
+      // The cores can't be divided evenly without splitting one. So reuse the CPU masks that the
+      // launcher made, and give each mask to a rank whose GPU is near it.
       const auto places = match(machine_, peers_.cpus.masks, near);
       for (std::size_t mask = 0; mask < places.size(); ++mask)
         shares.cpus[places[mask]] = peers_.cpus.masks[mask];
@@ -136,8 +142,9 @@ class Binder {
     return suffice(shares, parts) ? std::optional(shares) : std::nullopt;
   }
 
-  /// For a rank that knows which GPUs the others have only as a whole. Every rank gives each GPU
-  /// the same cores, and takes those of its own.
+  /// Chooses the CPUs of a rank that knows all the job's GPUs on the node, but not which other rank
+  /// has which. Every rank computes the same cores for each GPU, and takes the cores of its own
+  /// GPUs.
   [[nodiscard]] std::optional<CoreShares> share_by_gpu(std::size_t ranks) const {
     std::vector<CpuSet> near;
     for (const Device& gpu : peers_.gpus.of_all_ranks) near.push_back(gpu.near_cpus);
@@ -153,7 +160,8 @@ class Binder {
     return own.empty() ? std::nullopt : shares;
   }
 
-  /// Near before far, and then fast before slow.
+  /// Returns the CPUs of the best `count` cores in `cpus`. Cores in `near` are preferred first, and
+  /// performance cores second.
   [[nodiscard]] CpuSet best_cores(const CpuSet& cpus, const CpuSet& near, int count) const {
     std::vector<CpuSet> own;
     for (const Core& core : cores_) {
@@ -166,6 +174,7 @@ class Binder {
     return expand_to_whole(own, cpus) & cpus;
   }
 
+  /// Returns `cpus` with only as many hardware threads of each core as --smt allows.
   [[nodiscard]] CpuSet first_threads(const CpuSet& cpus) const {
     if (!settings_.smt) return cpus;
     CpuSet kept;
@@ -180,25 +189,27 @@ class Binder {
   const Machine& machine_;
   const Peers& peers_;
   const Settings& settings_;
-  CpuSet reserved_;
+  CpuSet reserved_ = expand_to_whole(machine_.cores, settings_.reserve_cpus.value_or(CpuSet{}));
   std::vector<Core> cores_;
-  bool trimmed_ = false;  // the pool had reserved cores
+  /// `trimmed_` is true if reserved cores were removed from the CPUs to divide.
+  bool trimmed_ = false;
   int requested_cpus_ = 0;
 };
 
-/// A default may be meant for a site's other nodes, so only the caller's own values are refused.
+/// Throws if --reserve-cpus or --smt does not fit this machine. Only values that the caller passed
+/// are checked, because a default may be meant for a cluster's other nodes.
 void check_against_machine(const Machine& machine, const Settings& settings) {
   if (settings.given("--reserve-cpus") &&
       !machine.cpus.includes(settings.reserve_cpus.value_or(CpuSet{}))) {
     throw usage_error(fmt::format("{} names CPUs that this machine lacks.",
                                   settings.name_as_set("--reserve-cpus")),
-                      fmt::format("Choose from its CPUs: {}.", machine.cpus.to_string()));
+                      fmt::format("Choose from the machine's CPUs: {}.", machine.cpus.to_string()));
   }
   if (!settings.given("--smt") || machine.cores.empty()) return;
   if (const int threads = std::ranges::max(machine.cores, {}, &CpuSet::size).size();
       settings.smt > threads) {
     throw usage_error(
-        fmt::format("{} can't be {}: a core here has {}.", settings.name_as_set("--smt"),
+        fmt::format("{} can't be {}: this machine has {} per core.", settings.name_as_set("--smt"),
                     settings.smt.value_or(0), counted(static_cast<std::size_t>(threads), "thread")),
         fmt::format("Give at most {}.", threads));
   }

@@ -1,4 +1,5 @@
-// Which CPUs each rank gets: the division of cores, held to what the ranks asked for.
+// This step of the placement chooses each rank's CPUs. It divides the node's cores, and respects
+// the number of CPUs that each rank requested.
 #pragma once
 
 #include "launcher/peers.hpp"
@@ -6,13 +7,19 @@
 
 namespace gpuseat {
 
+/// A Binding holds the CPUs that were chosen for each rank of a node.
 struct Binding {
-  CoreShares shares;     ///< a rank that keeps unknown CPUs has none here
-  bool divided = false;  ///< the shares are of the pool, and not what the ranks had
+  /// `shares` holds each rank's CPUs. A rank's set is empty if the rank keeps the CPUs that it
+  /// already has and this process does not know them.
+  CoreShares shares;
+  /// `divided` is true if the CPUs were divided anew, and false if each rank keeps its own.
+  bool divided = false;
+  /// `pool_cores` is the number of cores that were divided among the ranks.
   std::size_t pool_cores = 0;
 };
 
-/// `near` has the CPUs near each rank's GPUs. Throws if the settings can't be met.
+/// Chooses the CPUs of each rank in `peers`. `near[r]` holds the CPUs that are local to rank r's
+/// GPUs. Throws if the settings can't be met.
 Binding choose_cpus(const Machine& machine, const Peers& peers, const std::vector<CpuSet>& near,
                     const Settings& settings);
 

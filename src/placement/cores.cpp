@@ -1,5 +1,6 @@
-// Ranks with the same near CPUs form a team, and cores near the same teams form a zone. Which team
-// gets how much of which zone is a small flow problem, whatever the numbers of ranks and cores.
+// This file divides cores among ranks. Ranks whose GPUs have the same local CPUs form a team. Cores
+// that are local to the same teams form a zone. Assigning the zones' cores to teams is then a flow
+// problem, which stays small however many ranks and cores there are.
 #include "placement/cores.hpp"
 
 #include <algorithm>
@@ -11,13 +12,14 @@ namespace {
 
 using Indices = std::vector<std::size_t>;
 
+/// A Matching assigns to each rank only cores that are local to the rank's GPUs.
 class Matching {
  public:
   Matching(const std::vector<Core>& cores, const std::vector<CpuSet>& near) {
     std::map<CpuSet, std::size_t> team_of_near;
     for (std::size_t rank = 0; rank < near.size(); ++rank) {
-      const auto [team, fresh] = team_of_near.try_emplace(near[rank], teams_.size());
-      if (fresh) teams_.push_back({near[rank], {}, {}});
+      const auto [team, inserted] = team_of_near.try_emplace(near[rank], teams_.size());
+      if (inserted) teams_.push_back({near[rank], {}, {}});
       teams_[team->second].ranks.push_back(rank);
       team_of_rank_.push_back(team->second);
     }
@@ -28,8 +30,8 @@ class Matching {
       for (std::size_t team = 0; team < teams_.size(); ++team) {
         if (teams_[team].near.includes(cores[core].cpus)) close.push_back(team);
       }
-      const auto [zone, fresh] = zone_of_teams.try_emplace(close, zones_.size());
-      if (fresh) {
+      const auto [zone, inserted] = zone_of_teams.try_emplace(close, zones_.size());
+      if (inserted) {
         for (const std::size_t team : close) teams_[team].zones.push_back(zones_.size());
         zones_.emplace_back();
       }
@@ -38,8 +40,8 @@ class Matching {
     count_.resize(near.size());
   }
 
-  /// Gives each rank one more near core, round after round, which is max-min fair. Ranks stop at
-  /// `cap`, and all stop after `budget` cores.
+  /// Assigns each rank one more core local to its GPUs in each round, which is max-min fair. No
+  /// rank gets more than `cap` cores in total, and this call assigns at most `budget` cores.
   void fill(std::size_t cap, std::size_t budget) {
     for (bool grew = true; grew;) {
       grew = false;
@@ -57,8 +59,9 @@ class Matching {
 
   [[nodiscard]] const Indices& counts() const { return count_; }
 
-  /// The cores of each rank. With `recut`, a team's longer runs move to suit the boundaries.
-  [[nodiscard]] std::vector<Indices> deal(const std::vector<Core>& cores, bool recut) const {
+  /// Returns each rank's cores, as positions in `cores`. If `recut` is true, ranks with the same
+  /// local CPUs may swap core counts, so that their ranges end at cache, NUMA or socket boundaries.
+  [[nodiscard]] std::vector<Indices> assign(const std::vector<Core>& cores, bool recut) const {
     std::vector<Indices> of_team(teams_.size());
     for (const Zone& zone : zones_) {
       auto next = zone.cores.begin();
@@ -94,15 +97,19 @@ class Matching {
   };
   struct Zone {
     Indices cores;
-    std::map<std::size_t, std::size_t> given;  // by team
+    /// `given[t]` is the number of this zone's cores that are assigned to team t.
+    std::map<std::size_t, std::size_t> given;
     std::size_t taken = 0;
   };
 
-  /// One more core for a team. If its zones are taken, other teams move over (an augmenting path).
+  /// Assigns one more core to the group of ranks `teams_[start]`, and returns whether it could. If
+  /// all its local cores are taken, other groups move to free cores (an augmenting path).
   bool grow(std::size_t start) {
     struct Step {
       std::size_t team;
-      std::size_t leaves;  // the zone that it gives up to the step before
+      /// `leaves` is the index of the zone in which `team` hands one core to the previous step's
+      /// team.
+      std::size_t leaves;
       std::size_t before;
     };
     std::vector<Step> steps{{start, 0, 0}};
@@ -146,14 +153,15 @@ std::vector<bool> used_cores(const std::vector<Indices>& of_rank, std::size_t co
   return used;
 }
 
-/// Every core goes to a rank, evenly, and as many as can be to a rank that they are near.
+/// Divides all the cores evenly among the ranks, and returns each rank's positions in `cores`. As
+/// many cores as possible go to a rank whose GPUs they are local to.
 std::vector<Indices> share_all(const std::vector<Core>& cores, const std::vector<CpuSet>& near) {
   const std::size_t share = cores.size() / near.size();
   std::size_t spare = cores.size() % near.size();
   Matching matching(cores, near);
   matching.fill(share, cores.size());
   matching.fill(share + 1, spare);
-  auto of_rank = matching.deal(cores, false);
+  auto of_rank = matching.assign(cores, false);
 
   spare -= static_cast<std::size_t>(std::ranges::count(matching.counts(), share + 1));
   Indices wanted;
@@ -162,11 +170,11 @@ std::vector<Indices> share_all(const std::vector<Core>& cores, const std::vector
     wanted.push_back(std::max(own.size(), extra ? share + 1 : share));
     if (extra) --spare;
   }
-  // Far cores come from the GPU's own package where they can.
+  // A rank that has too few cores local to its GPU first takes others from that GPU's CPU socket.
   std::map<int, CpuSet> packages;
   for (const Core& core : cores) packages[core.package] |= core.cpus;
   const auto used = used_cores(of_rank, cores.size());
-  std::map<int, std::deque<std::size_t>> left;  // by package
+  std::map<int, std::deque<std::size_t>> left;  // `left` lists the unassigned cores of each socket.
   for (std::size_t core = 0; core < cores.size(); ++core) {
     if (!used[core]) left[cores[core].package].push_back(core);
   }
@@ -182,7 +190,8 @@ std::vector<Indices> share_all(const std::vector<Core>& cores, const std::vector
   return of_rank;
 }
 
-/// More ranks than cores: each core stands in the line once for each rank that it will carry.
+/// Assigns one core to each rank where there are more ranks than cores. Each core is listed once
+/// for every rank that will run on it, and that longer list is divided.
 std::vector<Indices> share_too_few(const std::vector<Core>& cores,
                                    const std::vector<CpuSet>& near) {
   std::vector<Core> slots;
@@ -196,12 +205,12 @@ std::vector<Indices> share_too_few(const std::vector<Core>& cores,
   return of_rank;
 }
 
-/// Near cores were forced, and left some ranks without: they share a near core, or else the cores
-/// that nobody has, or else any.
-void seat_the_starved(std::vector<Indices>& of_rank, const std::vector<Core>& cores,
-                      const std::vector<CpuSet>& near) {
+/// Gives cores to the ranks that --cores near left without any. Such a rank shares a core local to
+/// its GPUs if there is one. Otherwise it gets unassigned cores, or as a last resort any cores.
+void assign_to_coreless_ranks(std::vector<Indices>& of_rank, const std::vector<Core>& cores,
+                              const std::vector<CpuSet>& near) {
   const auto used = used_cores(of_rank, cores.size());
-  Indices stranded;
+  Indices without_near_core;
   for (std::size_t rank = 0; rank < near.size(); ++rank) {
     if (!of_rank[rank].empty()) continue;
     Indices close;
@@ -209,36 +218,37 @@ void seat_the_starved(std::vector<Indices>& of_rank, const std::vector<Core>& co
       if (near[rank].includes(cores[core].cpus)) close.push_back(core);
     }
     if (close.empty()) {
-      stranded.push_back(rank);
+      without_near_core.push_back(rank);
     } else {
       of_rank[rank] = {close[rank % close.size()]};
     }
   }
-  if (stranded.empty()) return;
+  if (without_near_core.empty()) return;
   Indices left;
   const bool all_used = std::ranges::count(used, false) == 0;
   for (std::size_t core = 0; core < cores.size(); ++core) {
     if (all_used || !used[core]) left.push_back(core);
   }
-  const std::size_t deals = std::max(left.size(), stranded.size());
-  for (std::size_t i = 0; i < deals; ++i) {
-    of_rank[stranded[i * stranded.size() / deals]].push_back(left[i * left.size() / deals]);
+  const std::size_t pairs = std::max(left.size(), without_near_core.size());
+  for (std::size_t i = 0; i < pairs; ++i) {
+    of_rank[without_near_core[i * without_near_core.size() / pairs]].push_back(
+        left[i * left.size() / pairs]);
   }
 }
 
 }  // namespace
 
 CoreShares share_cores(const std::vector<Core>& cores, const std::vector<CpuSet>& near,
-                       Cores wish) {
+                       Cores mode) {
   CoreShares shares;
   std::vector<Indices> of_rank;
-  if (wish != Cores::all) {
+  if (mode != Cores::all) {
     Matching matching(cores, near);
     matching.fill(cores.size(), cores.size());
     const std::size_t enough = std::max<std::size_t>(1, cores.size() / near.size() / 2);
-    if (wish == Cores::near || std::ranges::min(matching.counts()) >= enough) {
-      of_rank = matching.deal(cores, true);
-      seat_the_starved(of_rank, cores, near);
+    if (mode == Cores::near || std::ranges::min(matching.counts()) >= enough) {
+      of_rank = matching.assign(cores, true);
+      assign_to_coreless_ranks(of_rank, cores, near);
     }
   }
   if (of_rank.empty()) {

@@ -36,7 +36,7 @@ Seat seat_in(const Layout& layout, std::size_t rank, const Scan& scan, const Set
   return seat;
 }
 
-/// The seat that an outer `gpuseat run` gave this rank.
+/// Rebuilds the seat (GPUs, CPUs and NICs) that an enclosing `gpuseat run` already gave this rank.
 Seat kept_seat(const std::vector<Device>& gpus, const CpuSet& cpus, const Scan& scan) {
   Seat seat = seat_on(gpus, cpus, scan);
   for (const Device& gpu : gpus) {
@@ -47,12 +47,12 @@ Seat kept_seat(const std::vector<Device>& gpus, const CpuSet& cpus, const Scan& 
   return seat;
 }
 
-/// How many of the node's ranks run on a seat's CPUs, as far as is known.
+/// Estimates how many of the node's ranks, including this one, run on the CPUs `seat.cpus`.
 int ranks_on(const Seat& seat, const Decision& decision, const Peers& peers,
              const Machine& machine) {
   if (peers.seated || (decision.rebinds && peers.cpus.pool)) return 1;
   if (peers.cpus.masks.empty()) {
-    // Ranks that are bound to whole sockets or NUMA nodes are taken to be spread evenly.
+    // Assume that ranks bound to whole sockets or NUMA nodes are spread evenly over the machine.
     const bool whole = seat.cpus == machine.cpus ||
                        std::ranges::count(machine.packages, seat.cpus) > 0 ||
                        std::ranges::count(machine.numa_nodes, seat.cpus, &NumaNode::cpus) > 0;
@@ -65,7 +65,8 @@ int ranks_on(const Seat& seat, const Decision& decision, const Peers& peers,
              peers.cpus.masks, [&](const CpuSet& mask) { return mask.includes(seat.cpus); })));
 }
 
-/// Counts in time that follows the seat, and not the machine, since a plan has thousands of seats.
+/// A CoreCounter counts the cores of a CPU set in time proportional to the set's size, rather than
+/// the machine's. That matters because `gpuseat plan` may count for thousands of ranks.
 class CoreCounter {
  public:
   explicit CoreCounter(const Machine& machine) {
@@ -90,10 +91,9 @@ void add_seat(Decision& decision, Seat seat, const Peer& peer, const Scan& scan,
               const Settings& settings, const std::optional<CoreCounter>& counter = {}) {
   seat.local_rank = peer.local_rank;
   seat.local_size = peers.local_size;
-  export_identity(seat);
   const int cores =
       std::max(1, counter ? counter->count(seat.cpus) : count_cores(scan.machine, seat.cpus));
-  export_cpus(seat, cores);
+  export_identity(seat, cores);
   if (settings.omp)
     export_openmp(seat, scan.environment, cores, ranks_on(seat, decision, peers, scan.machine));
   seat.env.insert(peers.exports.begin(), peers.exports.end());
@@ -117,7 +117,8 @@ Decision start_decision(const Peers& peers) {
   return decision;
 }
 
-/// A binding of memory that suited the rank's old CPUs moves with it.
+/// Sets `decision.memory`. If the rank inherited a memory binding and now moves to CPUs on other
+/// NUMA nodes, its memory binding moves to those nodes too.
 void decide_memory(Decision& decision, const Scan& scan, const Peers& peers,
                    const Settings& settings) {
   const MemoryPolicy& policy = peers.cpus.memory;
@@ -140,7 +141,7 @@ void decide_memory(Decision& decision, const Scan& scan, const Peers& peers,
        "Bind memory after gpuseat run, as in: gpuseat run numactl ... PROGRAM"});
 }
 
-/// Whether the process may well have GPUs, which only an answer that came too late could name.
+/// Returns whether the process may have GPUs that could not be listed because a query timed out.
 bool gpus_are_unknown(const Scan& scan) {
   const Driver& driver = scan.machine.driver(scan.vendor);
   const View& view = scan.view();
@@ -160,16 +161,14 @@ bool Decision::prints(const Finding& finding) const {
 Decision decide(const Scan& scan, const Peers& peers, const Settings& settings) {
   if (scan.view().grant.empty()) throw Error(first_cause(scan));
   Decision decision = start_decision(peers);
+  const std::size_t own = peers.own.value_or(0);
+  const Peer& self = peers.ranks[own];
   if (peers.seated) {
-    const Peer& self = peers.ranks[peers.own.value_or(0)];
-
     add_seat(decision, kept_seat(peers.gpus.grants[self.grant], self.cpus, scan), self, scan, peers,
              settings);
   } else {
     const Layout layout(scan, peers, settings);
-    const std::size_t own = peers.own.value_or(0);
-    decision.rebinds =
-        layout.binding.divided || layout.binding.shares.cpus[own] != peers.ranks[own].cpus;
+    decision.rebinds = layout.binding.divided || layout.binding.shares.cpus[own] != self.cpus;
     review(decision, layout, scan, peers, settings);
     const auto counter = peers.own ? std::nullopt : std::optional(CoreCounter(scan.machine));
     for (std::size_t rank = 0; rank < peers.ranks.size(); ++rank) {
@@ -194,14 +193,15 @@ Decision decide_without_gpu(const Scan& scan, const Peers& peers, const Settings
   const View& view = scan.view();
   const Peer& self = peers.ranks[peers.own.value_or(0)];
   Seat seat = seat_on({}, self.cpus, scan);
-  // GPUs that come up later must not draw every rank to device 0.
+  // Hide all GPUs from the program. Otherwise, if they become usable later, every rank would use
+  // device 0.
   const bool hides = settings.allow_no_gpu && scan.machine.driver(scan.vendor).loaded &&
                      (!unknown || view.masks.empty());
   if (hides) export_no_gpu(seat, scan);
   cause.severity = unknown || view.status == Status::broken ? Severity::warning : Severity::note;
   if (unknown)
     cause.message += hides ? " The program starts with no GPU."
-                           : " The program starts as its launcher left it, with no seat.";
+                           : " The program starts with the GPUs and CPUs that it inherited.";
 
   Decision decision = start_decision(peers);
   decision.plan.findings.push_back(cause);
@@ -218,10 +218,10 @@ void refuse_exclusive_gpus(const Decision& decision, const Scan& scan) {
       continue;
     throw Error(
         "exclusive-gpu"_code,
-        fmt::format("{}, but {} is in exclusive-process mode and takes only one.",
+        fmt::format("{}, but {} is in exclusive-process mode and accepts only one process.",
                     decision.sharing_summary, describe(*gpu)),
         fmt::format(
-            "{} (fewer ranks), or share it through MPS: gpuseat run --mps, which needs {} on PATH",
+            "{} (fewer ranks), or share the GPU with gpuseat run --mps, which needs {} on PATH.",
             decision.fewer_ranks, traits_of(card.vendor).mps->control_program));
   }
 }

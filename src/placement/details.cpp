@@ -9,7 +9,7 @@ namespace gpuseat {
 
 void add_details_to_gpu(Gpu& gpu, const Scan& described) {
   for (const Device& row : described.view(gpu.vendor).gpus) {
-    // A seat may hold a tile of a card that the runtime shows whole.
+    // `gpu` may be one tile of a card that the runtime lists as a single device.
     const auto tile = std::ranges::find_if(
         row.parts, [&](const Part& part) { return row.id + "/" + part.key == gpu.id; });
     if (row.id == gpu.id) gpu = static_cast<const Gpu&>(row);
@@ -35,9 +35,9 @@ void add_details_to_seats(Plan& plan, const std::vector<Device>& decided_on,
   if (unusable.empty()) return;
   plan.findings.push_back(
       {"prediction-differs"_code, Severity::warning,
-       fmt::format("The seats follow the kernel's files, but {} shows that {} can't be used.",
+       fmt::format("The GPUs were assigned from the kernel's list, but {} reports {} as unusable.",
                    traits_of(described.vendor).management_title, join(unusable, ", ", describe)),
-       fmt::format("Until that is mended, seat the ranks on the other GPUs with {}.",
+       fmt::format("Use {}, so that the ranks get only the usable GPUs.",
                    spell(described.language, "--ask", "always"))});
 }
 

@@ -1,15 +1,16 @@
-// What the management library adds to seats that are already decided.
+// These functions add data from the vendor's management library, such as NVML, to GPUs that have
+// already been assigned to ranks.
 #pragma once
 
-#include <gpuseat/seat.hpp>
-
-#include "settings/settings.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
 
-/// Fills in the serial, the name and the like from a survey that has them.
+/// Updates `gpu` with the serial number, name and other details that `described` has for it.
 void add_details_to_gpu(Gpu& gpu, const Scan& described);
-/// The same for every seat, with warnings for the faults that only that survey shows.
+/// Copies details such as serial numbers from `described`, a more detailed scan, to every GPU in
+/// `plan`. Adds warnings for faults that only that scan shows. `decided_on` lists the GPUs that
+/// were believed usable when `plan` was made.
 void add_details_to_seats(Plan& plan, const std::vector<Device>& decided_on, const Scan& described);
 
 }  // namespace gpuseat

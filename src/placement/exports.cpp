@@ -13,11 +13,12 @@ void export_list(Seat& seat, const Scan& scan, const std::vector<Device>& gpus,
   const std::string mask = join(listed, ",", [&](std::size_t at) { return gpus[at].mask_name; });
   for (const std::size_t at : listed) {
     if (!gpus[at].mask_name.empty()) continue;
-    throw Error("prediction-differs"_code,
-                fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
-                            "name it.",
-                            describe(gpus[at])),
-                fmt::format("Unset the mask, or use {}.", spell(scan.language, "--expose", "all")));
+    throw Error(
+        "prediction-differs"_code,
+        fmt::format("The runtime shows {}, which the kernel does not list, so no mask can "
+                    "name it.",
+                    describe(gpus[at])),
+        fmt::format("Unset the GPU mask, or use {}.", spell(scan.language, "--expose", "all")));
   }
   traits_of(scan.vendor).export_mask(seat.env, scan, mask, listed.size());
 }
@@ -47,55 +48,54 @@ void export_mask(Seat& seat, const Scan& scan, const std::vector<Device>& grant,
 }
 
 void export_no_gpu(Seat& seat, const Scan& scan) {
-  // Not an empty mask, under which Level Zero and HIP 5.2 show every GPU.
+  // The value is "-1" because Level Zero and HIP 5.2 show every GPU if the variable is empty.
   traits_of(scan.vendor).export_mask(seat.env, scan, "-1", 0);
 }
 
 void export_nics(Seat& seat, const Environment& environment, const std::vector<const Nic*>& nics) {
   if (nics.empty()) return;
-  const auto offer = [&](const char* variable, const char* prefix, auto spell) {
+  const auto set_default = [&](const char* variable, const char* prefix, auto spell) {
     if (!environment.has(variable)) seat.env[variable] = prefix + join(nics, ",", spell);
   };
   switch (nics.front()->kind) {
     case NicKind::rdma:
-      offer("UCX_NET_DEVICES", "", [](const Nic* nic) { return nic->name + ":1"; });
-      // Without the '=', NCCL matches prefixes, and mlx5_1 would take mlx5_10 too.
-      offer("NCCL_IB_HCA", "=", [](const Nic* nic) { return nic->name; });
+      set_default("UCX_NET_DEVICES", "", [](const Nic* nic) { return nic->name + ":1"; });
+      // Without the '=', NCCL matches name prefixes, so mlx5_1 would also select mlx5_10.
+      set_default("NCCL_IB_HCA", "=", [](const Nic* nic) { return nic->name; });
       break;
     case NicKind::slingshot:
-      // A user's own mapping counts all the node's NICs, so none may be hidden.
+      // A user's MPICH_OFI_NIC_MAPPING indexes all the node's NICs, so no NIC may be hidden.
       if (environment.has("MPICH_OFI_NIC_MAPPING")) break;
-      // Machine files know only the interface, hsnN or hsiN, of the device cxiN.
-      offer("FI_CXI_DEVICE_NAME", "", [](const Nic* nic) {
+      // An hwloc XML file names only the network interface, hsnN or hsiN, but libfabric needs the
+      // name of its device, cxiN.
+      set_default("FI_CXI_DEVICE_NAME", "", [](const Nic* nic) {
         return "cxi" + nic->name.substr(nic->name.find_last_not_of("0123456789") + 1);
       });
-      // Cray MPICH chooses for itself, by the CPUs or by the rank unless it is told this.
+      // Without this policy, Cray MPICH picks a NIC by the CPUs or by the rank, and not by the GPU.
       if (!environment.has("MPICH_OFI_NIC_POLICY")) seat.env["MPICH_OFI_NIC_POLICY"] = "GPU";
       break;
-    case NicKind::ethernet: offer("UCX_NET_DEVICES", "", [](const Nic* nic) { return nic->name; });
+    case NicKind::ethernet:
+      set_default("UCX_NET_DEVICES", "", [](const Nic* nic) { return nic->name; });
   }
 }
 
-void export_cpus(Seat& seat, int cores) {
-  seat.env["GPUSEAT_SEAT_CPUS"] = seat.cpus.to_string();
-  seat.env["GPUSEAT_SEAT_CORES"] = std::to_string(cores);
-}
-
 void export_openmp(Seat& seat, const Environment& environment, int cores, int sharers) {
-  const auto offer = [&](const char* variable, const std::string& value) {
+  const auto set_default = [&](const char* variable, const std::string& value) {
     if (!environment.has(variable)) seat.env[variable] = value;
   };
-  offer("OMP_NUM_THREADS", std::to_string(std::max(1, cores / sharers)));
-  // Ranks with the same CPUs would pin their threads to the same cores. The runtimes' own
-  // variables are the user's choice too.
+  set_default("OMP_NUM_THREADS", std::to_string(std::max(1, cores / sharers)));
+  // Do not pin OpenMP threads if ranks share CPUs, because they would all pin to the same cores. Do
+  // not override the user's KMP_AFFINITY or GOMP_CPU_AFFINITY either.
   if (sharers > 1 || environment.has("KMP_AFFINITY") || environment.has("GOMP_CPU_AFFINITY"))
     return;
-  offer("OMP_PLACES", "cores");
-  offer("OMP_PROC_BIND", "spread");
+  set_default("OMP_PLACES", "cores");
+  set_default("OMP_PROC_BIND", "spread");
 }
 
-void export_identity(Seat& seat) {
+void export_identity(Seat& seat, int cores) {
   seat.env["GPUSEAT_SEAT"] = seat_name(seat.local_rank, seat.local_size);
+  seat.env["GPUSEAT_SEAT_CPUS"] = seat.cpus.to_string();
+  seat.env["GPUSEAT_SEAT_CORES"] = std::to_string(cores);
   if (seat.gpus.empty()) {
     seat.env["GPUSEAT_DEVICE"] = seat.env["GPUSEAT_PCI"] = seat.env["GPUSEAT_IDS"] = std::nullopt;
     return;

@@ -9,7 +9,9 @@
 namespace gpuseat {
 namespace {
 
-/// Under COMPOSITE a card is one device, but its tiles can be handed out when cards run short.
+/// Returns `cards` with each multi-tile card replaced by its tiles. Level Zero's COMPOSITE
+/// hierarchy shows such a card as one device, but ranks can get single tiles if there are too few
+/// cards.
 std::vector<Device> split_into_tiles(const std::vector<Device>& cards) {
   std::vector<Device> tiles;
   for (const Device& card : cards) {
@@ -23,6 +25,8 @@ std::vector<Device> split_into_tiles(const std::vector<Device>& cards) {
   return tiles;
 }
 
+/// Throws if the --expose mode can't work with these GPUs or with --gpus-per-rank. `slices` is true
+/// if the GPUs include MIG slices.
 void check_expose(const Scan& scan, bool slices, Expose expose, const Settings& settings) {
   const std::string first = settings.spell("--expose", "first");
   const std::string own = settings.spell("--expose", "own");
@@ -43,14 +47,15 @@ void check_expose(const Scan& scan, bool slices, Expose expose, const Settings& 
     const std::string name = settings.name_as_set("--gpus-per-rank");
     throw usage_error(
         fmt::format("{}, so {} can't be {}.",
-                    slices ? "MIG slices go one to a rank"
+                    slices ? "A rank can use only one MIG slice"
                            : fmt::format("Under {} a rank selects one GPU", all),
                     name, settings.gpus_per_rank.value_or(1)),
         slices ? fmt::format("Leave {} out.", name) : fmt::format("Use {} or {}.", own, first));
   }
 }
 
-/// Divides one grant among its ranks, and makes it the list that the shares count in.
+/// Divides the GPUs in `grant` among `ranks` ranks, and returns each rank's positions in `grant`.
+/// It may first change `grant`, by removing hidden GPUs or by splitting cards into tiles.
 std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks, Expose expose,
                                    const Scan& scan, const Peers& peers, const Settings& settings) {
   const bool unmasked = expose == Expose::all;
@@ -59,13 +64,14 @@ std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks
   std::optional<std::size_t> each = settings.gpus_per_rank;
   if (slices) each = 1;
   if (unmasked && !scan.view().stacked_by_scheduler) {
-    // With the mask unchanged, a rank can reach only what the runtime already shows.
+    // --expose all leaves the visibility variable unchanged, so a rank can use only the GPUs that
+    // the runtime already shows.
     std::erase_if(grant, [](const Device& gpu) { return !gpu.ordinal; });
   }
   if (!unmasked && ranks * each.value_or(1) > grant.size()) grant = split_into_tiles(grant);
   if (each.value_or(1) > grant.size()) {
     throw Error("too-few-gpus"_code,
-                fmt::format("A rank is to have {}, but only {} can be used here.",
+                fmt::format("Each rank needs {}, but only {} can be used here.",
                             counted(each.value_or(1), "GPU"), grant.size()),
                 fmt::format("Lower {}, or ask the scheduler for more GPUs.",
                             settings.name_as_set("--gpus-per-rank")));
@@ -81,11 +87,12 @@ CpuSet cpus_near(const std::vector<Device>& grant, const GpuShare& share) {
   return near;
 }
 
-/// Ranks that keep their CPUs exchange their shares for the nearest, or take ones that are left
-/// over. Says whether this rank's GPU seems to be crowded for it.
-bool follow_cpus(std::vector<GpuShare>& shares, const std::vector<std::size_t>& ranks,
-                 const std::vector<Device>& grant, const Machine& machine, const Peers& peers,
-                 const Settings& settings) {
+/// Reassigns the GPUs in `shares` so that ranks that keep their CPUs get GPUs near those CPUs.
+/// Ranks swap GPUs or take unassigned ones. Returns true if another rank probably chose the same
+/// GPU as this rank.
+bool match_gpus_to_cpus(std::vector<GpuShare>& shares, const std::vector<std::size_t>& ranks,
+                        const std::vector<Device>& grant, const Machine& machine,
+                        const Peers& peers, const Settings& settings) {
   const auto own = std::ranges::find(ranks, peers.own.value_or(0));
   const bool all_known = peers.cpus.masks_differ() && !peers.gpus.open_ended;
   if (!all_known &&
@@ -104,7 +111,8 @@ bool follow_cpus(std::vector<GpuShare>& shares, const std::vector<std::size_t>& 
     const auto [nearest, crowded] =
         nearest_place(machine, peers.ranks[*own].cpus, place, near, peers.cpus.cyclic);
     const GpuShare taken = choices[nearest];
-    // The others' choices are unknown. An exchange keeps the count of ranks on each GPU.
+    // This rank does not know which GPUs the other ranks choose. Swapping with one of them keeps
+    // the number of ranks on each GPU unchanged.
     if (const auto other = std::ranges::find(shares, taken); other != shares.end())
       *other = shares[place];
     shares[place] = taken;
@@ -121,7 +129,8 @@ bool follow_cpus(std::vector<GpuShare>& shares, const std::vector<std::size_t>& 
 
 void check_gpu_ranks(const Peers& peers, const Settings& settings) {
   if (!settings.gpu_ranks || !peers.local_size || peers.other_nodes) return;
-  // A default may name more ranks than a small job has.
+  // A default --gpu-ranks may name more ranks than a small job has, so a running job needs only the
+  // first named rank to exist. `gpuseat plan` needs all of them.
   const int needed =
       peers.own ? settings.gpu_ranks->first() : settings.gpu_ranks->to_vector().back();
   if (needed < *peers.local_size) return;
@@ -139,7 +148,8 @@ void choose_gpus(Layout& layout, const Scan& scan, const Peers& peers, const Set
       ranks_of_grant[peer.grant].push_back(layout.grant_of.size());
     layout.grant_of.push_back(peer.grant);
   }
-  // A program that sees every GPU selects by its local rank, whatever its CPUs.
+  // Under --expose all, a program selects its GPU by local rank, so the block policy must not
+  // reassign GPUs to suit the ranks' CPUs.
   const bool follows =
       !peers.cpus.pool && (settings.policy == Policy::nearest ||
                            (settings.policy == Policy::block && layout.expose != Expose::all));
@@ -148,7 +158,7 @@ void choose_gpus(Layout& layout, const Scan& scan, const Peers& peers, const Set
     if (ranks.empty()) continue;
     std::vector<Device>& grant = layout.grants[at];
     auto shares = divide_grant(grant, ranks.size(), layout.expose, scan, peers, settings);
-    if (follows && follow_cpus(shares, ranks, grant, scan.machine, peers, settings))
+    if (follows && match_gpus_to_cpus(shares, ranks, grant, scan.machine, peers, settings))
       layout.crowded = true;
     for (std::size_t place = 0; place < ranks.size(); ++place) {
       layout.near[ranks[place]] = cpus_near(grant, shares[place]);

@@ -9,8 +9,9 @@ namespace {
 
 using Costs = std::vector<std::vector<std::int64_t>>;
 
-/// How near the CPUs are to each place. Any near CPU counts most, then their share, then a common
-/// package. Each step outweighs the sum of the lesser ones over a node's ranks.
+/// Scores how close `cpus` is to each CPU set in `near`. Having any CPU in common counts most, then
+/// the fraction of `cpus` in common, then a common socket. Each criterion is weighted to exceed the
+/// sum of the lesser ones over all the ranks of a node.
 std::vector<std::int64_t> nearness_to(const Machine& machine, const CpuSet& cpus,
                                       const std::vector<CpuSet>& near) {
   const CpuSet package = expand_to_whole(machine.packages, cpus);
@@ -27,15 +28,16 @@ std::vector<std::int64_t> nearness_to(const Machine& machine, const CpuSet& cpus
   return scores;
 }
 
-/// The Hungarian method, with shortest augmenting paths. Rows and columns count from 1 within.
+/// Returns the column of each row in a minimum-cost assignment. It uses the Hungarian method with
+/// shortest augmenting paths, and internally numbers rows and columns from 1.
 std::vector<std::size_t> cheapest_assignment(const Costs& costs) {
-  constexpr auto endless = std::numeric_limits<std::int64_t>::max();
+  constexpr auto infinity = std::numeric_limits<std::int64_t>::max();
   const std::size_t columns = costs.front().size() + 1;
   std::vector<std::int64_t> row_price(costs.size() + 1);
   std::vector<std::int64_t> column_price(columns);
   std::vector<std::size_t> row_of(columns);
   for (std::size_t row = 1; row <= costs.size(); ++row) {
-    std::vector<std::int64_t> slack(columns, endless);
+    std::vector<std::int64_t> slack(columns, infinity);
     std::vector<std::size_t> before(columns);
     std::vector<char> reached(columns);
     std::size_t column = 0;
@@ -108,22 +110,23 @@ NearestPlace nearest_place(const Machine& machine, const CpuSet& cpus, std::size
   const auto start = static_cast<std::size_t>(std::ranges::find(rising, own) - rising.begin());
   const std::size_t teams = near.size() / places.size();
   const std::size_t in_blocks = rank % places.size();
-  const std::size_t round_sockets = rank / teams % places.size();
+  const std::size_t round_robin = rank / teams % places.size();
   const bool fits_blocks = rank % near.size() - in_blocks == start;
   const bool fits_round = rank % teams * places.size() == start;
-  if (fits_blocks != fits_round) return {places[fits_blocks ? in_blocks : round_sockets]};
+  if (fits_blocks != fits_round) return {places[fits_blocks ? in_blocks : round_robin]};
 
-  // A rank that has only some of the near cores can see how many others come before it.
+  // If the rank has only some of the cores local to its GPU, the position of its cores among them
+  // shows how many other ranks are bound before it.
   const int cores = count_cores(machine, cpus);
   if (cores == 0 || cores >= count_cores(machine, own))
-    return {places[fits_round && cyclic ? round_sockets : in_blocks]};
+    return {places[fits_round && cyclic ? round_robin : in_blocks]};
   const auto slot = static_cast<std::size_t>(
       std::ranges::count_if(
           machine.cores,
           [&](const CpuSet& core) { return own.intersects(core) && core.first() < cpus.first(); }) /
       cores);
   if (!fits_blocks) return {places[in_blocks], places.size() > 1 && slot >= places.size()};
-  return {places[slot == round_sockets || slot < in_blocks ? round_sockets : in_blocks]};
+  return {places[slot == round_robin || slot < in_blocks ? round_robin : in_blocks]};
 }
 
 }  // namespace gpuseat

@@ -1,9 +1,9 @@
-// Draws a node in ASCII, which survives job logs and tickets.
+// This file draws the diagram of a node for `gpuseat plan`. It uses only ASCII, so that the diagram
+// stays readable in job logs and support tickets.
 #include <algorithm>
 #include <map>
 
 #include "base/cpu_text.hpp"
-#include "base/text.hpp"
 #include "placement/plan_report.hpp"
 #include "placement/topology.hpp"
 
@@ -19,7 +19,7 @@ struct Box {
   std::vector<std::string> lines{};
 };
 
-/// One character a core: its rank's symbol.
+/// Returns one character for each core in `cpus`: the symbol of its rank, or '.' if it is unused.
 std::string core_bar(const Machine& machine, const CpuSet& cpus,
                      const std::map<int, char>& symbol_of_cpu) {
   std::string bar;
@@ -115,7 +115,7 @@ std::string node_picture(const Scan& scan, const Plan& plan, const Terminal& ter
       plan.seats.size() > rank_symbols.size() ? " (a is 10, and 0 is 36 again)" : " (a is 10)";
   return text + "+" + std::string(width + 2, '-') + "+\n" +
          terminal.paragraph(
-             fmt::format("A core shows its rank{}, '.' if it is unused, '*' if it is shared.",
+             fmt::format("Each core shows its rank{}, '.' if unused, or '*' if shared.",
                          plan.seats.size() > 10 ? more : ""));
 }
 

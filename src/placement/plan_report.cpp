@@ -9,25 +9,22 @@ namespace gpuseat {
 namespace {
 
 std::string cores_text(const Plan& plan) {
-  const std::string unused =
-      plan.unused_cores == 0
-          ? "no core stays unused"
-          : fmt::format("{} {} unused",
-                        counted(static_cast<std::size_t>(plan.unused_cores), "core"),
-                        plan.unused_cores == 1 ? "stays" : "stay");
-  return plan.cores == Cores::near
-             ? fmt::format("Each rank has only cores near its GPUs; {}.", unused)
-             : fmt::format(
-                   "The ranks share the whole pool evenly, with as many cores near their GPUs as "
-                   "can be; {}.",
-                   unused);
+  const auto unused = static_cast<std::size_t>(plan.unused_cores);
+  const char* division =
+      plan.cores == Cores::near
+          ? "Each rank has only cores near its GPUs"
+          : "The ranks divide all the cores evenly, near their GPUs where possible";
+  return fmt::format("{}; {} {} unused.", division,
+                     unused == 0 ? "no core" : counted(unused, "core"),
+                     unused > 1 ? "stay" : "stays");
 }
 
 }  // namespace
 
 std::string plan_text(const Scan& scan, const Plan& plan, const Settings& settings,
                       const Terminal& terminal) {
-  // A rank that has no GPU gets a mask even where the others get none.
+  // Look for the visibility variable in the rank with the most GPUs. A rank without a GPU always
+  // has such a variable, even if the other ranks have none.
   const auto& first = std::ranges::max_element(plan.seats, {}, [](const Seat& seat) {
                         return seat.gpus.size();
                       })->env;
@@ -46,7 +43,7 @@ std::string plan_text(const Scan& scan, const Plan& plan, const Settings& settin
                {masked ? *mask : "GPUSEAT_DEVICE"}},
               1);
   for (const Seat& seat : plan.seats) {
-    // The picture has the addresses of a rank's several GPUs.
+    // The PCI column stays empty if any rank has several GPUs. The diagram shows their addresses.
     table.add({std::to_string(seat.local_rank), join(seat.gpus, ",", smi_label),
                one_each && !seat.gpus.empty() ? place_text(seat.gpus.front()) : "",
                seat.cpus.to_string(), ranges_text(seat.numa), join(seat.nics, ","),

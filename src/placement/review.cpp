@@ -6,7 +6,6 @@
 #include "discovery/rules/visibility.hpp"
 #include "launcher/scheduler.hpp"
 #include "placement/exports.hpp"
-#include "placement/review_cpus.hpp"
 #include "placement/review_links.hpp"
 
 namespace gpuseat {
@@ -16,7 +15,7 @@ void review_masks(Findings& findings, const Layout& layout, const Scan& scan, co
   if (scan.view().stacked_by_scheduler) {
     findings.push_back({"masks-stacked"_code, Severity::note,
                         fmt::format("{0} wrote {1} into two AMD masks, which would filter twice. "
-                                    "The seats are on the GPUs that {0} meant.",
+                                    "The ranks get the GPUs that {0} meant.",
                                     scheduler.title, excerpt(scan.view().masks.front().value)),
                         scheduler.stacked_masks_fix});
   }
@@ -24,7 +23,8 @@ void review_masks(Findings& findings, const Layout& layout, const Scan& scan, co
   if (selector.empty() || predict_sycl(scan).count == 0) return;
   std::set<GpuShare> tried;
   for (std::size_t rank = 0; rank < layout.gpus.size(); ++rank) {
-    // A mask can be written only for GPUs as this process numbers them.
+    // Check only ranks that take their GPUs from the same list as this process, because it can
+    // write a visibility variable only for GPUs that it numbers itself.
     const std::size_t grant = layout.grant_of[rank];
     if (layout.gpus[rank].empty() || grant != layout.grant_of[peers.own.value_or(0)] ||
         !tried.insert(layout.gpus[rank]).second)
@@ -33,7 +33,7 @@ void review_masks(Findings& findings, const Layout& layout, const Scan& scan, co
     export_mask(seat, scan, layout.grants[grant], layout.gpus[rank], layout.expose);
     if (predict_sycl(under_variables(scan, seat.env)).count >= layout.gpus[rank].size()) continue;
     findings.push_back({"masks-stacked"_code, Severity::warning,
-                        fmt::format("ONEAPI_DEVICE_SELECTOR={} filters again within each seat, so "
+                        fmt::format("ONEAPI_DEVICE_SELECTOR={} filters each rank's GPUs again, so "
                                     "SYCL will show a rank too few GPUs.",
                                     excerpt(selector)),
                         "Choose the GPUs with the vendor's own mask, and keep only a backend in "
@@ -83,17 +83,18 @@ void review_sharing(Decision& decision, const Layout& layout, const Scan& scan, 
   }
   Finding& shared = findings.emplace_back(
       Finding{"shared-gpu"_code, Severity::note,
-              fmt::format("{} ranks share {}, up to {} on one.", ranks, used, fullest)});
+              fmt::format("{} ranks share {}, up to {} on one GPU.", ranks, used, fullest)});
   const MpsTraits* mps = traits_of(scan.vendor).mps;
   const bool through_mps = settings.mps || scan.view().mps;
   if (mps != nullptr && !through_mps)
-    shared.fix = "They take turns. To run them side by side: gpuseat run --mps";
+    shared.fix = "To run the ranks' kernels concurrently, use gpuseat run --mps.";
   if (mps != nullptr && through_mps && fullest > mps->most_clients) {
     shared.severity = Severity::warning;
     shared.message += fmt::format(" {}", mps->client_limit);
-    shared.fix = "Run fewer ranks, or without MPS.";
+    shared.fix = "Run fewer ranks, or run without MPS.";
   }
-  // The programs that select by local rank are PyTorch's and the like, which talk through NCCL.
+  // --expose all is the default only for programs that select a GPU by local rank, such as
+  // PyTorch's. They communicate through NCCL, so only they get a warning about a shared GPU.
   if (peers.gpus.default_expose != Expose::all) return;
   shared.severity = Severity::warning;
   shared.message += " NCCL and RCCL refuse two ranks on one GPU.";
@@ -109,7 +110,8 @@ void review(Decision& decision, const Layout& layout, const Scan& scan, const Pe
   if (scan.machine.driver(scan.vendor).links_late)
     decision.own_codes.emplace_back("links-unknown"_code);
   if (peers.gpus.complete) review_sharing(decision, layout, scan, peers, settings);
-  // The CPUs that this process inherited mean nothing on a machine file's node.
+  // Skip the CPU checks if the node was read from an hwloc XML file and the ranks keep their
+  // inherited CPUs, because those CPU numbers mean nothing on the described node.
   if (scan.machine.live() || peers.cpus.pool) review_cpus(decision, layout, scan, peers, settings);
 }
 

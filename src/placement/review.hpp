@@ -1,4 +1,4 @@
-// What the user should know about a layout.
+// These functions check the GPUs and CPUs that were assigned to ranks, and report any problems.
 #pragma once
 
 #include "placement/decide.hpp"
@@ -6,8 +6,14 @@
 
 namespace gpuseat {
 
-/// Adds the findings, and notes the shared GPUs. Throws if GPUs are shared and may not be.
+/// Adds notes and warnings about `layout` to `decision`, and records which GPUs several ranks
+/// share. Throws if ranks share a GPU although --no-share is set.
 void review(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
             const Settings& settings);
+
+/// Adds findings to `decision` if ranks run far from their GPUs or have too few cores, each with
+/// the change to the command line that would fix the problem.
+void review_cpus(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
+                 const Settings& settings);
 
 }  // namespace gpuseat

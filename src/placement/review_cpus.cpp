@@ -1,10 +1,10 @@
-#include "placement/review_cpus.hpp"
-
+// This file reports ranks that run far from their GPUs or have too few cores.
 #include <algorithm>
 #include <map>
 
 #include "base/cpu_text.hpp"
 #include "placement/matching.hpp"
+#include "placement/review.hpp"
 
 namespace gpuseat {
 namespace {
@@ -13,7 +13,7 @@ bool is_far(const CpuSet& cpus, const CpuSet& near) {
   return !cpus.empty() && !near.empty() && !near.intersects(cpus);
 }
 
-/// Whether a division of the pool would give every rank a near core.
+/// Returns whether dividing the CPUs in `pool` could give every rank a core local to its GPUs.
 bool has_near_cores(const CpuSet& pool, const Layout& layout, const Peers& peers,
                     const Machine& machine) {
   std::map<CpuSet, int> wanted;
@@ -28,13 +28,14 @@ bool has_near_cores(const CpuSet& pool, const Layout& layout, const Peers& peers
   });
 }
 
-/// The changes that together bring the ranks near their GPUs; none if no such change is known.
+/// Returns the changes to the command line that together put the ranks on CPUs near their GPUs, as
+/// phrases for the user. The list is empty if no such changes are known.
 std::vector<std::string> changes_for_far(const Layout& layout, const Machine& machine,
                                          const Peers& peers, const Settings& settings) {
   const LaunchFixes& launch_fixes = peers.advice.launch_fixes;
   const CpuSet& own = peers.ranks[peers.own.value_or(0)].cpus;
   if (!peers.own || settings.bind == Bind::none || settings.cpus) return {};
-  // Nearest GPUs may be uneven, so that is advised only where --rebind would not do.
+  // --policy nearest may load the GPUs unevenly, so advise it only if --rebind would not help.
   if (!peers.cpus.pool && peers.advice.pool_on_rebind.empty() && peers.cpus.masks.empty() &&
       !peers.gpus.chosen_by_launcher && layout.expose != Expose::all &&
       settings.policy != Policy::nearest &&
@@ -63,8 +64,9 @@ std::vector<std::string> changes_for_far(const Layout& layout, const Machine& ma
   return changes;
 }
 
-/// Whether an earlier rank is likely to be far too, and so to print the warning. The guess is that
-/// the launcher deals in rising order, and counts only where it explains this rank.
+/// Returns whether a lower rank probably also runs far from its GPU, and so prints the warning. It
+/// assumes that the launcher assigns CPUs and GPUs in ascending order, and returns false if this
+/// rank's own CPUs or GPUs contradict that.
 bool earlier_rank_is_far(const Layout& layout, const Peers& peers) {
   const Peer& self = peers.ranks[peers.own.value_or(0)];
   const auto own = static_cast<std::size_t>(self.local_rank);
@@ -92,20 +94,21 @@ std::string as_fix(const std::vector<std::string>& changes) {
   return "To mend that, " + join(changes, ", and ") + ".";
 }
 
+/// Warns if the CPUs that the launcher gave this rank lead to a shared GPU, or are all reserved.
 void review_kept_cpus(Decision& decision, const Layout& layout, const Machine& machine,
                       const Peers& peers, const Settings& settings) {
   const CpuSet& own = layout.binding.shares.cpus[peers.own.value_or(0)];
   const auto warn = [&](const char* code, const std::string& message) {
     decision.plan.findings.push_back({code, Severity::warning, message,
                                       peers.advice.pool_on_rebind.empty()
-                                          ? "Have the launcher bind the ranks otherwise."
+                                          ? "Change the launcher's CPU binding."
                                           : as_fix({"use " + settings.spell("--rebind")})});
     decision.own_codes.emplace_back(code);
   };
   if (layout.crowded)
     warn("shared-gpu"_code,
-         fmt::format("More ranks seem to be bound around CPUs {} than GPUs are near "
-                     "those, so this rank may share its GPU while another is idle.",
+         fmt::format("More ranks than GPUs seem to be near CPUs {}, so this rank may share its GPU "
+                     "while another GPU is idle.",
                      own.to_string()));
   if (settings.given("--reserve-cpus") && settings.bind != Bind::none &&
       expand_to_whole(machine.cores, settings.reserve_cpus.value_or(CpuSet{})).intersects(own))
@@ -133,7 +136,8 @@ void review_cpus(Decision& decision, const Layout& layout, const Scan& scan, con
                                 : "Run fewer ranks, or give the job more CPUs."});
     if (!peers.gpus.of_all_ranks.empty() && peers.ranks.front().local_rank > 0)
       decision.muted_codes.emplace_back("shared-cores"_code);
-    if (advised) return;  // far ranks have the same cause, and the same fix
+    // Skip the far-cpus warning, which would have the same cause and the same fix.
+    if (advised) return;
   }
   review_kept_cpus(decision, layout, scan.machine, peers, settings);
   std::vector<int> far;
@@ -147,17 +151,16 @@ void review_cpus(Decision& decision, const Layout& layout, const Scan& scan, con
   if (std::ranges::any_of(cpus, &CpuSet::empty)) decision.own_codes.emplace_back("far-cpus"_code);
   if (!layout.binding.divided && earlier_rank_is_far(layout, peers))
     decision.muted_codes.emplace_back("far-cpus"_code);
+  const std::string near = layout.near[example].to_string();
   const auto changes = changes_for_far(layout, scan.machine, peers, settings);
   findings.push_back(
       {"far-cpus"_code, changes.empty() ? Severity::note : Severity::warning,
        fmt::format("{} far from {} GPU: rank {} has CPUs {}, and its GPU is near {}.",
                    far.size() > 1 ? fmt::format("Ranks {} run", ranges_text(far))
                                   : fmt::format("Rank {} runs", far.front()),
-                   far.size() > 1 ? "their" : "its", far.front(), cpus[example].to_string(),
-                   layout.near[example].to_string()),
-       changes.empty()
-           ? fmt::format("Give that rank CPUs among {}.", layout.near[example].to_string())
-           : as_fix(changes)});
+                   far.size() > 1 ? "their" : "its", far.front(), cpus[example].to_string(), near),
+       changes.empty() ? fmt::format("Give rank {} CPUs among {}.", far.front(), near)
+                       : as_fix(changes)});
   if (!changes.empty() && !peers.cpus.pool && !peers.advice.pool_on_rebind.empty() &&
       peers.cpus.masks.empty() && !peers.gpus.chosen_by_launcher &&
       settings.policy != Policy::nearest)

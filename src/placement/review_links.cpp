@@ -8,7 +8,8 @@
 namespace gpuseat {
 namespace {
 
-/// Whether some grant can be split into groups in more than one way.
+/// Returns whether some rank has several of its available GPUs but not all, so that the GPUs could
+/// have been grouped differently.
 bool has_choice(const Layout& layout) {
   for (std::size_t rank = 0; rank < layout.gpus.size(); ++rank) {
     const std::size_t count = layout.gpus[rank].size();
@@ -17,6 +18,7 @@ bool has_choice(const Layout& layout) {
   return false;
 }
 
+/// Warns about the first rank whose GPUs have no direct link, if other GPUs of the node have one.
 void find_unlinked_seat(Findings& findings, const Layout& layout, const Scan& scan,
                         const Peers& peers) {
   const auto& node = scan.view().gpus;
@@ -38,11 +40,11 @@ void find_unlinked_seat(Findings& findings, const Layout& layout, const Scan& sc
     findings.push_back(
         {"unlinked-gpus"_code, Severity::warning,
          fmt::format(
-             "Rank {}'s GPUs {} have no direct link to each other, as the node's GPUs {} have.",
+             "Rank {}'s GPUs {} have no direct link to each other, but the node's GPUs {} do.",
              peers.ranks[rank].local_rank, join(own, ",", smi_label), better),
          assigned ? fmt::format("Ask for all the node's GPUs, and {}.",
                                 peers.advice.launch_fixes.free_gpus)
-                  : "Ask for linked GPUs, which gpuseat topo shows, or for all the node's."});
+                  : "Ask for linked GPUs (see gpuseat topo), or for all the node's GPUs."});
     return;
   }
 }
@@ -75,7 +77,7 @@ void review_links(Findings& findings, const Layout& layout, const Scan& scan, co
     return find_unlinked_seat(findings, layout, scan, peers);
   if (!has_choice(layout)) return;
   Finding& unknown = findings.emplace_back(unknown_links(scan, scan.vendor));
-  unknown.message += " The groups follow the PCI tree.";
+  unknown.message += " Each rank's GPUs are grouped by the PCI tree instead.";
   if (unknown.severity == Severity::warning && peers.own && peers.ranks.size() > 1)
     unknown.message += " A rank that did learn the links may have taken one of this rank's GPUs.";
 }

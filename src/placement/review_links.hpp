@@ -1,13 +1,15 @@
-// What the links between GPUs mean for the seats.
+// These functions check the direct links, such as NVLink, between the GPUs that each rank gets.
 #pragma once
 
 #include "placement/layout.hpp"
 
 namespace gpuseat {
 
-/// Whether a rank will have several GPUs, and not simply all the node's.
+/// Returns whether GPU-to-GPU links affect the placement. They do if some rank gets several GPUs,
+/// but not all of the node's.
 bool links_matter(const Scan& scan, const Peers& peers, const Settings& settings);
 
+/// Adds findings if GPU-to-GPU links are down or unknown, or if a rank's GPUs have no direct link.
 void review_links(Findings& findings, const Layout& layout, const Scan& scan, const Peers& peers,
                   const Settings& settings);
 

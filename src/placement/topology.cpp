@@ -10,7 +10,8 @@ struct Domain {
   int first = -1;
 };
 
-/// For each CPU of the pool, the first of `sets` that holds it.
+/// Returns a table, indexed by CPU number, that describes the first of `sets` that contains each
+/// CPU. Only the CPUs in `pool` are counted.
 std::vector<Domain> domain_of_cpu(const std::vector<CpuSet>& sets, const CpuSet& pool,
                                   std::size_t cpu_count) {
   std::vector<Domain> domains(cpu_count);
@@ -40,17 +41,16 @@ std::vector<Core> sort_cores(const Machine& machine, const CpuSet& pool) {
     Core core{threads & pool, {}};
     if (core.cpus.empty()) continue;
     const int cpu = core.cpus.first();
-    // By size, since a NUMA node can hold several packages, and an L3 several NUMA nodes.
+    // Sort the socket, NUMA node and L3 cache by size, because their nesting varies: a NUMA node
+    // can contain several sockets, and an L3 cache several NUMA nodes.
     std::array domains{packages[cpu], nodes[cpu], caches[cpu]};
     std::ranges::sort(domains, std::greater{}, &Domain::size);
     std::ranges::transform(domains, core.domains.begin(), &Domain::first);
     core.package = packages[cpu].first;
     cores.push_back(std::move(core));
   }
-  std::ranges::sort(cores, [](const Core& left, const Core& right) {
-    return left.domains != right.domains ? left.domains < right.domains
-                                         : left.cpus.first() < right.cpus.first();
-  });
+  std::ranges::sort(cores, {},
+                    [](const Core& core) { return std::pair(core.domains, core.cpus.first()); });
   return cores;
 }
 

@@ -39,7 +39,8 @@ std::string cut_to(const std::string& text, std::size_t room) {
   return shown + "...";
 }
 
-/// Notes get the width that the other columns leave, or else a band of their own.
+/// Renders `table` with `notes` as its last column. The notes are truncated to the width that the
+/// other columns leave. If that is too narrow, they wrap into a separate block below the table.
 std::string with_notes(Table table, const std::vector<std::string>& notes,
                        const Terminal& terminal) {
   constexpr std::size_t least_room = 24;

@@ -26,7 +26,7 @@ std::vector<Device> leasable_gpus(const Scan& scan, const Settings& settings) {
     if (std::erase_if(gpus, std::not_fn(test)) > 0) which = std::move(why);
   };
   keep("are healthy and can be used here", is_healthy);
-  keep("are whole cards, and MIG slices go one to a job",
+  keep("are whole cards, and a job can use only one MIG slice",
        [&](const Device& gpu) { return !gpu.mig || settings.gpus == 1; });
   keep(fmt::format("have {} GiB of memory", gib_text(settings.memory.value_or(0))),
        [&](const Device& gpu) {
@@ -37,19 +37,20 @@ std::vector<Device> leasable_gpus(const Scan& scan, const Settings& settings) {
       "too-few-gpus"_code,
       fmt::format("The lease is for {}, but only {} {}.",
                   counted(static_cast<std::size_t>(settings.gpus), "GPU"), gpus.size(), which),
-      "Ask for less. gpuseat list shows the GPUs, and what hides any.");
+      "Request fewer GPUs or less memory. Run gpuseat list to see all GPUs, even hidden ones.");
 }
 
 bool has_room(const GpuUse& use, std::optional<std::uint64_t> memory_bytes) {
-  // A desktop's own use is never quite accounted for.
-  constexpr std::uint64_t unremarkable = std::uint64_t{1} << 30U;
+  // A GPU still counts as idle with up to 1 GiB in use by no listed process, because a desktop's
+  // own memory is never fully accounted for.
+  constexpr std::uint64_t idle_bytes = std::uint64_t{1} << 30U;
   const bool shares =
       memory_bytes && use.gpu.memory_bytes && use.gpu.compute_mode != ComputeMode::exclusive;
-  if (!shares) return use.users.empty() && use.unexplained_bytes <= unremarkable;
+  if (!shares) return use.users.empty() && use.unexplained_bytes <= idle_bytes;
   const std::uint64_t total = use.gpu.memory_bytes.value_or(0);
   std::uint64_t taken = total - std::min(total, use.free_bytes.value_or(total));
   for (const GpuUser& user : use.users) {
-    // What a job has declared and not yet allocated is kept for it.
+    // Memory that a lease has declared but not yet allocated also counts as taken.
     const std::uint64_t declared =
         user.leased ? std::min(total, user.info.memory_bytes.value_or(total)) : 0;
     taken += declared - std::min(declared, user.used_bytes.value_or(0));
@@ -59,7 +60,8 @@ bool has_room(const GpuUse& use, std::optional<std::uint64_t> memory_bytes) {
 
 std::vector<Device> choose_for_lease(const Machine& machine, std::vector<GpuUse> free,
                                      std::size_t count) {
-  // Jobs that share fill the cards that are shared already, which leaves the others whole.
+  // Prefer GPUs that other leases already share, so that the rest stay free for jobs that need a
+  // whole GPU.
   const auto is_unleased = [](const GpuUse& use) {
     return std::ranges::none_of(use.users, &GpuUser::leased);
   };
@@ -70,21 +72,21 @@ std::vector<Device> choose_for_lease(const Machine& machine, std::vector<GpuUse>
   if (gpus.size() == count) return gpus;
 
   LinkScores scores = link_scores(machine, gpus);
-  std::vector<LinkScore> ties;
-  for (const auto& row : scores) ties.push_back(std::reduce(row.begin(), row.end()));
-  GpuShare group{static_cast<std::size_t>(std::ranges::min_element(ties) - ties.begin())};
+  std::vector<LinkScore> totals;
+  for (const auto& row : scores) totals.push_back(std::reduce(row.begin(), row.end()));
+  GpuShare group{static_cast<std::size_t>(std::ranges::min_element(totals) - totals.begin())};
   if (count > 1) {
-    // Among equal groups, the one that is least tied to the other free GPUs wins.
-    std::vector<std::int64_t> looser;
-    for (const LinkScore& tie : ties)
-      looser.push_back(
-          std::ranges::count_if(ties, [&](const LinkScore& other) { return other < tie; }));
-    const auto above_ties = 2 * std::ssize(gpus) * static_cast<std::int64_t>(count * count);
+    // Among equally good groups, prefer the one that is least connected to the other free GPUs.
+    std::vector<std::int64_t> total_order;
+    for (const LinkScore& total : totals)
+      total_order.push_back(
+          std::ranges::count_if(totals, [&](const LinkScore& other) { return other < total; }));
+    const auto nearness_weight = 2 * std::ssize(gpus) * static_cast<std::int64_t>(count * count);
     for (std::size_t one = 0; one < gpus.size(); ++one) {
       for (std::size_t other = 0; other < gpus.size(); ++other) {
         if (one != other)
           scores[one][other].nearness =
-              scores[one][other].nearness * above_ties - looser[one] - looser[other];
+              scores[one][other].nearness * nearness_weight - total_order[one] - total_order[other];
       }
     }
     group.resize(count);
@@ -101,12 +103,14 @@ Peers peers_of_lease(const Scan& scan, const std::vector<Device>& leased, const 
                      const Settings& settings) {
   Peers peers{.ranks = {{0, 0, pool}}, .own = 0, .local_size = 1, .gpus = {{leased}}};
   if (settings.bind != Bind::none) peers.cpus.pool = settings.cpus.value_or(pool);
-  // A caller that has only some of the CPUs, as a Slurm job, has those for its own GPUs.
+  // A caller that has only some of the node's CPUs, such as a Slurm job, divides them among its own
+  // GPUs, and not among all the node's GPUs.
   peers.gpus.of_all_ranks =
       peers.cpus.pool == scan.machine.cpus ? scan.view().gpus : scan.granted_gpus();
   std::erase_if(peers.gpus.of_all_ranks,
                 [&](const Device& gpu) { return gpu.integrated && !leased.front().integrated; });
-  // No rank owns this seat, so that every `gpuseat run` within it divides it.
+  // Mark the GPUs and CPUs as belonging to a lease rather than to one rank, so that any `gpuseat
+  // run` inside the lease divides them among its ranks.
   peers.exports["GPUSEAT_OWNER"] = "lease";
   return peers;
 }
