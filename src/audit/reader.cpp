@@ -20,6 +20,8 @@ namespace {
 
 constexpr std::size_t batch_size = 250;
 
+/// Parses a record with the optional simdjson module, or with parse_record() if that module is
+/// absent or rejects the text.
 Record parse_quickly(std::string_view text) {
   static auto* const quick = [] {
     const Library module({own_library("record-reader-" GPUSEAT_VERSION ".so")});
@@ -34,9 +36,9 @@ Record parse_quickly(std::string_view text) {
 
 Error unreadable_file(int error) {
   return {"bad-record"_code,
-          error == EFBIG ? fmt::format("It is larger than {} MiB, and holds no record.",
+          error == EFBIG ? fmt::format("The file is larger than {} MiB, and holds no record.",
                                        limits::record_bytes >> 20U)
-                         : fmt::format("It can't be read: {}.", error_text(error)),
+                         : fmt::format("The file can't be read: {}.", error_text(error)),
           "Check the file and its permissions."};
 }
 
@@ -46,15 +48,15 @@ Record read_record_file(const std::string& path, std::size_t limit) {
   return parse_quickly(file.text);
 }
 
-void refuse_packed(std::string_view start) {
-  if (const auto packing = packing_of(start); !packing.empty()) {
-    throw Error("bad-record"_code, fmt::format("It is {}.", packing),
-                "Unpack it, or pipe it in: zcat FILE | gpuseat audit -, or tar -xOf FILE | gpuseat "
-                "audit -");
+void reject_archive_or_utf16(std::string_view start) {
+  if (const auto kind = archive_kind(start); !kind.empty()) {
+    throw Error("bad-record"_code, fmt::format("The input is {}.", kind),
+                "Unpack the file, or pipe it in: zcat FILE | gpuseat audit -, or tar -xOf FILE | "
+                "gpuseat audit -");
   }
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
-    throw Error("bad-record"_code, "It is in UTF-16.",
-                "Pipe it in: iconv -f UTF-16 FILE | gpuseat audit -");
+    throw Error("bad-record"_code, "The file is in UTF-16, not UTF-8.",
+                "Convert the file: iconv -f UTF-16 FILE | gpuseat audit -");
 }
 
 void split_source(const RecordFile& source, RecordSplitter splitter) {
@@ -67,7 +69,7 @@ void split_source(const RecordFile& source, RecordSplitter splitter) {
     if (count < 0) throw unreadable_file(errno);
     if (count == 0) return splitter.finish();
     const std::string_view bytes(buffer.data(), static_cast<std::size_t>(count));
-    if (first) refuse_packed(bytes);
+    if (first) reject_archive_or_utf16(bytes);
     splitter.feed(bytes);
   }
 }
@@ -78,26 +80,29 @@ std::string name_of_source(const RecordFile& source) {
 
 }  // namespace
 
-struct RecordReader::Reading {
+/// A ParseTask is one record to parse. Parsing sets `record` on success, and `fault` on failure.
+struct RecordReader::ParseTask {
   std::size_t file = 0;
-  std::size_t line = 0;  ///< 0 for a whole file
+  /// `line` is the line on which the record ends, or 0 if the record is a whole file.
+  std::size_t line = 0;
   std::string text{};
   std::optional<Record> record{};
   Finding fault{};
 };
 
-/// Parses batches on other threads, and hands them back in order on this one.
+/// Workers parses batches of records on background threads. It passes the results to a callback on
+/// the calling thread, in the order in which the records were added.
 class RecordReader::Workers {
  public:
-  using Parse = std::function<Record(const Reading&)>;
-  using Take = std::function<void(const Reading&)>;
+  using Parse = std::function<Record(const ParseTask&)>;
+  using Take = std::function<void(const ParseTask&)>;
 
   Workers(Parse parse, Take take) : parse_(std::move(parse)), take_(std::move(take)) {}
 
-  void add(Reading reading) {
-    batch_.push_back(std::move(reading));
+  void add(ParseTask task) {
+    batch_.push_back(std::move(task));
     if (batch_.size() == batch_size) start_batch();
-    if (running_.size() > most_) end_batch();
+    if (running_.size() > max_running_) end_batch();
   }
   void finish() {
     start_batch();
@@ -106,62 +111,59 @@ class RecordReader::Workers {
 
  private:
   void start_batch() {
-    // Deferred, where a login node allows no more threads.
+    // The `deferred` flag lets the batch run on the calling thread if no new thread can be started,
+    // as on a login node with a thread limit.
     running_.push_back(std::async(
         std::launch::async | std::launch::deferred,
-        [this, batch = std::make_shared<std::vector<Reading>>(std::exchange(batch_, {}))] {
-          for (Reading& reading : *batch) {
+        [this, batch = std::make_shared<std::vector<ParseTask>>(std::exchange(batch_, {}))] {
+          for (ParseTask& task : *batch) {
             try {
-              reading.record = parse_(reading);
+              task.record = parse_(task);
             } catch (const Error& error) {
-              reading.fault = error.finding();
+              task.fault = error.finding();
             }
           }
           return std::move(*batch);
         }));
   }
   void end_batch() {
-    for (const Reading& reading : running_.front().get()) take_(reading);
+    for (const ParseTask& task : running_.front().get()) take_(task);
     running_.pop_front();
   }
 
   Parse parse_;
   Take take_;
-  std::size_t most_ = static_cast<std::size_t>(std::clamp(affinity_of(0).size(), 2, 8));
-  std::vector<Reading> batch_;
-  std::deque<std::future<std::vector<Reading>>> running_;
+  std::size_t max_running_ = static_cast<std::size_t>(std::clamp(affinity_of(0).size(), 2, 8));
+  std::vector<ParseTask> batch_;
+  std::deque<std::future<std::vector<ParseTask>>> running_;
 };
 
-void RecordReader::add(const Reading& reading) {
-  if (!reading.record) return;
-  collector_.add(*reading.record, count_);
+void RecordReader::add(const ParseTask& task) {
+  if (!task.record) return;
+  collector_.add(*task.record, count_);
   if (++count_ % (2 * batch_size) == 0)
-    progress_(reading.line == 0 ? fmt::format("Read {} of {} records", count_, sources_.size())
-                                : fmt::format("Read {} records", count_));
-  if (!keeps_) return;
-  if (reading.line == 0) return places_.push_back({reading.file, 0});
+    progress_(task.line == 0 ? fmt::format("Read {} of {} records", count_, sources_.size())
+                             : fmt::format("Read {} records", count_));
+  if (!reloadable_) return;
+  if (task.line == 0) return locations_.push_back({task.file, 0});
   if (std::FILE* file = spool_ ? nullptr : std::tmpfile()) spool_.reset(file, std::fclose);
-  if (const int error = spool_ ? write_all(::fileno(spool_.get()), reading.text) : errno;
-      error != 0) {
+  if (const int error = spool_ ? write_all(::fileno(spool_.get()), task.text) : errno; error != 0) {
     throw Error("bad-output"_code,
                 fmt::format("--json can't keep the records in /tmp: {}.", error_text(error)),
-                "Make room there, or use --csv.");
+                "Free some space in /tmp, or use --csv.");
   }
-  places_.push_back({spooled_, reading.text.size()});
-  spooled_ += reading.text.size();
+  locations_.push_back({spooled_, task.text.size()});
+  spooled_ += task.text.size();
 }
 
-/// Gives the files that are something else.
 std::vector<std::size_t> RecordReader::read_single_records() {
   constexpr std::size_t usual_bytes = std::size_t{1} << 17U;
   std::vector<std::size_t> others;
   Workers workers(
-      [this](const Reading& reading) {
-        return read_record_file(sources_[reading.file].path, usual_bytes);
+      [this](const ParseTask& task) {
+        return read_record_file(sources_[task.file].path, usual_bytes);
       },
-      [&](const Reading& reading) {
-        reading.record ? add(reading) : others.push_back(reading.file);
-      });
+      [&](const ParseTask& task) { task.record ? add(task) : others.push_back(task.file); });
   for (std::size_t file = 0; file < sources_.size(); ++file) {
     sources_[file].regular ? workers.add({file}) : others.push_back(file);
   }
@@ -171,19 +173,18 @@ std::vector<std::size_t> RecordReader::read_single_records() {
 
 void RecordReader::read_streams(const std::vector<std::size_t>& files) {
   Workers workers(
-      [](const Reading& reading) {
-        if (!reading.text.empty()) return parse_quickly(reading.text);
-        throw Error("bad-record"_code, "It is cut short, or mixed with other output.",
-                    fmt::format("Copy it again, or record the job again. Where ranks share one "
-                                "log, have the launcher label their lines: {}",
+      [](const ParseTask& task) {
+        if (!task.text.empty()) return parse_quickly(task.text);
+        throw Error("bad-record"_code, "The record is cut short, or mixed with other output.",
+                    fmt::format("Copy the file again, or record the job again. If the ranks share "
+                                "one log, have the launcher label their lines: {}",
                                 scheduler.label_command));
       },
-      [this](const Reading& reading) {
-        if (reading.record) return add(reading);
-        omissions_.push_back(
-            left_out(fmt::format("{}: the record at line {}",
-                                 name_of_source(sources_[reading.file]), reading.line),
-                     reading.fault));
+      [this](const ParseTask& task) {
+        if (task.record) return add(task);
+        omissions_.push_back(left_out(fmt::format("{}: the record at line {}",
+                                                  name_of_source(sources_[task.file]), task.line),
+                                      task.fault));
       });
   for (const std::size_t file : files) {
     const RecordFile& source = sources_[file];
@@ -196,7 +197,7 @@ void RecordReader::read_streams(const std::vector<std::size_t>& files) {
       if (found || !source.required) continue;
       if (source.regular && lower(source.path).ends_with(".json"))
         read_record_file(source.path, limits::record_bytes);
-      throw Error("bad-record"_code, "It holds no record.",
+      throw Error("bad-record"_code, "The file holds no record.",
                   "Start the ranks with: gpuseat run --record - PROGRAM");
     } catch (const Error& error) {
       if (error.code() != "bad-record"_code) throw;
@@ -211,15 +212,12 @@ AuditInput RecordReader::read(const std::vector<std::string>& operands) {
   read_streams(read_single_records());
   progress_("");
   if (count_ == 0 && !omissions_.empty()) throw Error(omissions_.front());
-  if (count_ == 0) {
-    throw usage_error(shell_word(operands.front()) + " holds no record.",
-                      "Name the folder of: gpuseat run --record DIR, or gpuseat check DIR");
-  }
+  if (count_ == 0) throw bad_operand(operands.front(), "holds no record");
   return {std::move(collector_).jobs(), count_, std::move(omissions_)};
 }
 
 Record RecordReader::load(std::size_t source) const {
-  const auto [start, size] = places_.at(source);
+  const auto [start, size] = locations_.at(source);
   if (size == 0) return read_record_file(sources_[start].path, limits::record_bytes);
   std::string text(size, '\0');
   if (::pread(::fileno(spool_.get()), text.data(), size, static_cast<off_t>(start)) < 0)

@@ -1,4 +1,4 @@
-// Reads records from files, logs and pipes, on several threads.
+// This file reads the ranks' JSON records from files, logs and pipes, on several threads.
 #pragma once
 
 #include <cstdio>
@@ -10,39 +10,49 @@
 
 namespace gpuseat {
 
+/// RecordReader parses the records that `gpuseat audit` is given, and groups them into jobs.
 class RecordReader {
  public:
+  /// A Progress callback displays a line of progress text. An empty text clears that line.
   using Progress = std::function<void(std::string_view)>;
 
-  /// With `keeps`, load() can give each record again.
-  RecordReader(bool keeps, Progress progress) : keeps_(keeps), progress_(std::move(progress)) {}
+  /// If `reloadable` is true, the reader remembers where each record is, so that load() works.
+  RecordReader(bool reloadable, Progress progress)
+      : reloadable_(reloadable), progress_(std::move(progress)) {}
 
-  /// Throws if there is no record at all.
+  /// Reads the records in the files and folders that `operands` name. Throws if it finds no record.
   AuditInput read(const std::vector<std::string>& operands);
-  /// `source` is as in a JobRank.
+  /// Reads one record again, in full. `source` is the record's number in the order of reading, as
+  /// stored in JobRank::sources.
   [[nodiscard]] Record load(std::size_t source) const;
 
  private:
-  struct Reading;
+  struct ParseTask;
   class Workers;
-  /// A whole file, or a piece of the spool.
-  struct Place {
-    std::size_t start;  ///< the file's number, or the offset
-    std::size_t size;   ///< 0 for a file
+  /// A Location is where a record can be read again: a whole file, or a range of the `spool_` file.
+  struct Location {
+    /// `start` is a whole file's position in `sources_`, or else a byte offset in `spool_`.
+    std::size_t start;
+    /// `size` is the record's length in `spool_`, or 0 if the record is a whole file.
+    std::size_t size;
   };
 
+  /// Reads the small files that hold exactly one record. Returns the positions in `sources_` of all
+  /// the other files.
   std::vector<std::size_t> read_single_records();
+  /// Searches files for records among other text. `files` holds positions in `sources_`.
   void read_streams(const std::vector<std::size_t>& files);
-  void add(const Reading& reading);
+  void add(const ParseTask& task);
 
-  bool keeps_;
+  bool reloadable_;
   Progress progress_;
   std::vector<RecordFile> sources_;
   JobCollector collector_;
   Findings omissions_;
   std::size_t count_ = 0;
-  std::vector<Place> places_;
-  std::shared_ptr<std::FILE> spool_;  ///< the records that came from a stream
+  std::vector<Location> locations_;
+  /// `spool_` is a temporary file with a copy of each record that was found in a log or a pipe.
+  std::shared_ptr<std::FILE> spool_;
   std::size_t spooled_ = 0;
 };
 

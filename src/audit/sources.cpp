@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <set>
 
-#include "base/text.hpp"
 #include "os/files.hpp"
 
 namespace gpuseat {
@@ -12,17 +11,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Nothing for a file that is no concern of the audit's, such as its own page.
+/// Classifies a file by its extension. Returns true if the file must hold records, false if it is a
+/// log that may hold some, and nullopt if the audit ignores it, as it does an HTML page.
 std::optional<bool> must_hold_records(const std::string& name) {
-  const std::size_t dot = name.rfind('.');
-  const std::string ending = dot == std::string::npos ? "" : lower(name.substr(dot)) + " ";
-  if (ending.empty()) return std::nullopt;
-  if (contains(".json .jsonl .ndjson .gz .tgz .tar .zip .xz .zst .bz2 ", ending)) return true;
-  // PBS calls a job's output NAME.o1234.
-  const bool batch_output = ending.size() > 3 && contains("oe", ending.substr(1, 1)) &&
+  const std::string ending = lower(fs::path(name).extension().string());
+  if (is_one_of(ending, {".json", ".jsonl", ".ndjson"})) return true;
+  if (is_one_of(ending, {".gz", ".tgz", ".tar", ".zip", ".xz", ".zst", ".bz2"})) return true;
+  // The PBS scheduler names a job's output files NAME.o1234 and NAME.e1234.
+  const bool batch_output = is_one_of(ending.substr(0, 2), {".o", ".e"}) &&
                             parse_number<std::uint64_t>(trim(ending.substr(2)));
-  return batch_output || contains(".log .out .err .txt ", ending) ? std::optional(false)
-                                                                  : std::nullopt;
+  if (batch_output || is_one_of(ending, {".log", ".out", ".err", ".txt"})) return false;
+  return std::nullopt;
 }
 
 class FolderSearch {
@@ -35,12 +34,12 @@ class FolderSearch {
     std::error_code error;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error))
-      look_at(*entry);
+      visit(*entry);
     if (error) omit(folder, error.message());
   }
 
  private:
-  void look_at(const fs::directory_entry& entry) {
+  void visit(const fs::directory_entry& entry) {
     const std::string name = entry.path().filename();
     if (name.starts_with('.')) return;
     std::error_code error;
@@ -48,15 +47,15 @@ class FolderSearch {
     if (error) return omit(entry.path(), error.message());
     const auto required = must_hold_records(name);
     if (!required) return;
-    if (!entry.is_regular_file(error)) return omit(entry.path(), "it is not a plain file");
+    if (!entry.is_regular_file(error)) return omit(entry.path(), "it is not a regular file");
     sources_.push_back({entry.path(), *required});
   }
 
   void omit(const fs::path& path, const std::string& why) {
-    omissions_.push_back(
-        left_out(shell_word(path.string()),
-                 {"bad-record"_code, Severity::warning, fmt::format("It can't be read: {}.", why),
-                  "Check its permissions, and where it leads if it is a link."}));
+    omissions_.push_back(left_out(
+        shell_word(path.string()),
+        {"bad-record"_code, Severity::warning, fmt::format("The path can't be read: {}.", why),
+         "Check the path's permissions, and its target if it is a link."}));
   }
 
   std::vector<RecordFile>& sources_;
@@ -65,6 +64,11 @@ class FolderSearch {
 };
 
 }  // namespace
+
+Error bad_operand(const std::string& operand, std::string_view problem) {
+  return usage_error(fmt::format("{} {}.", shell_word(operand), problem),
+                     "Name a folder that gpuseat run --record DIR or gpuseat check DIR wrote to.");
+}
 
 Finding left_out(std::string_view what, const Finding& cause) {
   return {cause.code, Severity::warning, fmt::format("{} is left out. {}", what, cause.message),
@@ -78,16 +82,12 @@ std::vector<RecordFile> find_sources(const std::vector<std::string>& operands,
   for (const std::string& operand : operands) {
     std::error_code error;
     const fs::file_status status = operand == "-" ? fs::file_status() : fs::status(operand, error);
-    if (error) {
-      throw usage_error(fmt::format("{} can't be read: {}.", shell_word(operand), error.message()),
-                        "Name the folder of: gpuseat run --record DIR, or gpuseat check DIR");
-    }
+    if (error) throw bad_operand(operand, "can't be read: " + error.message());
     if (!fs::is_directory(status)) {
       sources.push_back({operand, true, fs::is_regular_file(status)});
     } else if (fs::is_empty(operand, error)) {
-      omissions.push_back({"bad-record"_code, Severity::warning,
-                           shell_word(operand) + " holds no record.",
-                           "Name the folder of: gpuseat run --record DIR, or gpuseat check DIR"});
+      const Finding empty = bad_operand(operand, "holds no record").finding();
+      omissions.push_back({"bad-record"_code, Severity::warning, empty.message, empty.fix});
     } else {
       folders.search(operand);
     }

@@ -1,4 +1,4 @@
-// The files that an audit is to read.
+// This file finds the files in which `gpuseat audit` looks for records.
 #pragma once
 
 #include "model/machine.hpp"
@@ -6,16 +6,25 @@
 namespace gpuseat {
 
 struct RecordFile {
-  std::string path;      ///< "-" is standard input
-  bool required = true;  ///< a log that merely lies in the folder need hold no record
-  bool regular = true;   ///< it can be read twice
+  /// `path` is the file's path, or "-" for standard input.
+  std::string path;
+  /// `required` is true if the audit warns when the file holds no record. It is false for a log
+  /// that was found only by searching a folder.
+  bool required = true;
+  /// `regular` is true for a regular file, which can be read twice, unlike a pipe.
+  bool regular = true;
 };
 
-/// A warning that names what is left out, and why.
+/// Returns the error for a file or folder, named on the command line, that provides no records.
+/// `problem` follows the operand in the message, as in "holds no record".
+Error bad_operand(const std::string& operand, std::string_view problem);
+
+/// Returns a warning that the audit skips `what` (a file or a record) because of `cause`.
 Finding left_out(std::string_view what, const Finding& cause);
 
-/// Each operand is a file, or a folder that is searched through its links too. What can't be
-/// searched is added to `omissions`. Throws if an operand is missing.
+/// Returns the files that `operands` name, sorted by path. A folder is searched recursively,
+/// following symbolic links. Adds a warning to `omissions` for each entry that can't be searched.
+/// Throws if an operand does not exist.
 std::vector<RecordFile> find_sources(const std::vector<std::string>& operands, Findings& omissions);
 
 }  // namespace gpuseat

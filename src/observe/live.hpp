@@ -1,4 +1,5 @@
-// Records of the processes that use this node's GPUs now, though they never heard of gpuseat.
+// This file describes the processes that are using this node's GPUs now, for `gpuseat audit
+// --live`. Those processes need not have been started by gpuseat.
 #pragma once
 
 #include "discovery/request.hpp"
@@ -8,9 +9,11 @@ namespace gpuseat {
 
 struct LiveRecords {
   std::vector<Record> records;
-  Findings findings;  ///< what could not be seen
+  /// `findings` reports the GPUs and processes that could not be inspected.
+  Findings findings;
 };
 
+/// Returns a record for each process that has a context on one of this node's GPUs.
 LiveRecords observe_live(Request request);
 
 }  // namespace gpuseat

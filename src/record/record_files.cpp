@@ -19,7 +19,8 @@ std::string file_name_of(const Record& record) {
         text, [](unsigned char byte) { return byte > 'z' || std::isalnum(byte) == 0; }, '_');
     return text.empty() ? "" : text.substr(0, longest) + ".";
   };
-  // Job ids and pids repeat across clusters and containers, and no lock is taken.
+  // Add a random suffix to make the file name unique without a lock. Job ids and pids are not
+  // enough, because they repeat across clusters and containers.
   std::uint32_t salt = 0;
   if (::getrandom(&salt, sizeof salt, GRND_NONBLOCK) < 0)
     salt = static_cast<std::uint32_t>(::getpid());
@@ -40,10 +41,10 @@ std::string save_record(const Helpers& helpers, const std::string& folder, const
   if (error == 0) return path;
   throw Error("record-failed"_code,
               fmt::format("No record can be written in {}: {}.", shell_word(folder),
-                          error == ETIMEDOUT
-                              ? "it gave no answer within the deadline of " + helpers.timeout_text()
-                              : error_text(error)),
-              "Name a folder that has room, and that every node can write to.");
+                          error == ETIMEDOUT ? "the write did not end within the deadline of " +
+                                                   helpers.timeout_text()
+                                             : error_text(error)),
+              "Name a folder that has free space, and that every node can write to.");
 }
 
 bool is_stream(std::string_view folder) {

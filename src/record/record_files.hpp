@@ -1,4 +1,4 @@
-// Records' files.
+// This file writes a rank's JSON record to a folder or to a standard stream.
 #pragma once
 
 #include "os/subprocess.hpp"
@@ -6,10 +6,12 @@
 
 namespace gpuseat {
 
-/// Makes the folder if need be. The file appears whole, and replaces none. Gives its path, or
-/// throws.
+/// Writes `record` to a new file in `folder`, which is created if needed, and returns the file's
+/// path. The file appears atomically, and never replaces another. If `folder` names a standard
+/// stream, prints the record there instead. Throws on failure.
 std::string save_record(const Helpers& helpers, const std::string& folder, const Record& record);
-/// Whether it names standard output ("-") or standard error, where a record goes as one line.
+/// Returns whether `folder` is "-", "/dev/stdout" or "/dev/stderr". A record for such a destination
+/// is printed as one line, not saved in a file.
 bool is_stream(std::string_view folder);
 
 }  // namespace gpuseat

@@ -1,4 +1,4 @@
-// Records of this process.
+// This file creates the record of the GPUs and CPUs that the calling process has.
 #pragma once
 
 #include "discovery/request.hpp"
@@ -6,13 +6,15 @@
 
 namespace gpuseat {
 
-/// The groups of settings that shape a record.
+/// `record_settings` lists the groups of user settings that affect how a record is made.
 inline const CommandSettings record_settings{
     {Group::rank, Group::env, Group::machine, Group::look, Group::deadline}};
 
-/// This process as it is now.
+/// Returns a record of the calling process, with its current CPU affinity and memory policy.
+/// `patterns` are globs that name additional environment variables to record.
 Record record_process(const Scan& scan, Identity self, const std::vector<std::string>& patterns);
-/// The same request with an earlier deadline, which leaves time to write the record.
+/// Returns `request` with its deadline at 75% of the timeout, which leaves time to write the
+/// record.
 Request before_writing(const Request& request);
 
 }  // namespace gpuseat

@@ -1,10 +1,9 @@
-// An audit as JSON and as CSV.
+// This file writes the result of an audit as JSON and as CSV.
 #include <algorithm>
 #include <set>
 
 #include "audit/reports/audit_reports.hpp"
 #include "base/table.hpp"
-#include "model/names.hpp"
 #include "record/rules/format.hpp"
 
 namespace gpuseat {
@@ -12,7 +11,7 @@ namespace {
 
 std::string csv_cell(std::string_view raw) {
   std::string text = printable(raw);
-  // A spreadsheet would run it as a formula.
+  // A spreadsheet runs a cell that starts with =, +, - or @ as a formula, so prefix an apostrophe.
   if (trim(text).find_first_of("=+-@") == 0) text.insert(0, "'");
   if (text.find_first_of("\",;") == std::string::npos) return text;
   return '"' + join(split(text, '"'), "\"\"") + '"';
@@ -21,15 +20,16 @@ std::string csv_cell(std::string_view raw) {
 std::string speed_cell(const JobNode& node, std::size_t gpu, std::string_view test) {
   const Figure* largest = nullptr;
   for (const Figure& figure : node.figures) {
-    if (figure.gpu == gpu && figure.speed >= 0 && figure.trial->test == test &&
-        (largest == nullptr || std::pair(largest->trial->bytes, -largest->speed) <
-                                   std::pair(figure.trial->bytes, -figure.speed)))
+    if (figure.gpu == gpu && figure.speed >= 0 && figure.setup->test == test &&
+        (largest == nullptr || std::pair(largest->setup->bytes, -largest->speed) <
+                                   std::pair(figure.setup->bytes, -figure.speed)))
       largest = &figure;
   }
   return largest != nullptr ? fmt::format("{:.1f}", largest->speed) : "";
 }
 
-/// `at` is past the node's ranks for a GPU that none has.
+/// Returns the CSV row for the rank `node.ranks[at]` and the GPU `node.gpus[*place]`. For a GPU
+/// that no rank uses, `at` is out of range. For a rank without a GPU, `place` is unset.
 std::string csv_row(const Job& job, const JobNode& node, std::size_t at,
                     std::optional<std::size_t> place) {
   std::vector<std::string> cells{job.job, job.step, node.host};

@@ -1,16 +1,16 @@
-// The data that page.html draws. The page sets all of it as text, never as markup.
+// This file builds the audit's HTML page, by inserting JSON data into the template page.html. The
+// page's script displays all that data as plain text, never as markup.
 #include <algorithm>
 
 #include "audit/reports/audit_reports.hpp"
 #include "audit/rules/figures.hpp"
-#include "base/table.hpp"
 #include "model/json.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 namespace {
 
-/// Not by lround(), for which every rank would load libm.
+/// Returns `speed` times ten, rounded to the nearest integer. It avoids lround(), which would make
+/// every process that links this library load libm.
 std::size_t in_tenths(double speed) {
   return (static_cast<std::size_t>(std::clamp(speed, 0.0, 1e9) * 20) + 1) / 2;
 }
@@ -19,15 +19,11 @@ constexpr std::string_view page_template =
 #include "page.inc"
     ;
 
-// These keep the page of a whole supercomputer small enough to open.
+// These limits keep the HTML page for a whole supercomputer small enough for a browser to open.
 constexpr std::size_t most_findings = 500;
 constexpr std::size_t most_kinds_with_variables = 40;
-constexpr std::size_t most_sound_points = 20'000;
+constexpr std::size_t most_healthy_points = 20'000;
 constexpr std::size_t longest_text = 2000;
-
-std::string shortened(const std::string& text) {
-  return text.size() > longest_text ? text.substr(0, longest_text) + "..." : text;
-}
 
 Json node_drawing(const JobNode& node, bool with_variables) {
   Json gpus = Json::array();
@@ -47,8 +43,9 @@ Json node_drawing(const JobNode& node, bool with_variables) {
           {"variables", with_variables ? node.variables : ""}};
 }
 
-/// What differs among nodes of one kind. A card's place is given only if it is not the first
-/// node's.
+/// Returns what distinguishes `node` within its group of identical nodes: its host name, its rank
+/// numbers and its GPUs' serials. A GPU's PCI address is included only if the GPU's description
+/// differs from that on `first`, the group's first node.
 Json node_names(const JobNode& node, const JobNode& first) {
   Json numbers = Json::array();
   for (const JobRank& rank : node.ranks) numbers.push_back(rank.number());
@@ -63,11 +60,12 @@ Json node_names(const JobNode& node, const JobNode& first) {
 
 Json series_json(const Series& series, const std::map<const JobNode*, std::size_t>& node_numbers) {
   Json points = Json::array();
-  const std::size_t stride = (series.points.size() - 1) / most_sound_points + 1;
+  const std::size_t stride = (series.points.size() - 1) / most_healthy_points + 1;
   for (std::size_t at = 0; at < series.points.size(); ++at) {
     const Series::Point& point = series.points[at];
     if (!point.slow && at % stride != 0) continue;
-    // Flat, four numbers a point: a list for each would take five times the memory.
+    // Each point is stored as four consecutive numbers in one flat array, because a nested array
+    // for each point would take five times the memory.
     for (const std::size_t number : {node_numbers.at(point.node), point.figure->gpu,
                                      in_tenths(point.figure->speed), point.slow ? 1UL : 0UL})
       points.push_back(number);
@@ -80,15 +78,16 @@ Json series_json(const Series& series, const std::map<const JobNode*, std::size_
 }  // namespace
 
 std::string audit_page(const Audit& audit) {
-  // Each kind becomes text at once: as JSON values, a large job's would take ten times the memory.
+  // Each group of identical nodes is serialised to a string at once, because keeping a large job as
+  // Json objects would take ten times the memory.
   std::vector<std::string> kinds;
   std::map<const JobNode*, std::size_t> node_numbers;
   for (const Job& job : audit.jobs) {
     const std::string heading = job_heading(job);
-    for (const auto& kind : kinds_of_node(job)) {
+    for (const auto& kind : group_identical_nodes(job)) {
       Json drawing = node_drawing(*kind.front(), kinds.size() < most_kinds_with_variables);
       drawing["job"] = heading;
-      drawing["heading"] = kind_heading(kind);
+      drawing["heading"] = group_heading(kind);
       const std::string nodes = join(kind, ",", [&](const JobNode* node) {
         node_numbers.emplace(node, node_numbers.size());
         return json_text(node_names(*node, *kind.front()));
@@ -99,7 +98,7 @@ std::string audit_page(const Audit& audit) {
   Findings findings(
       audit.findings.begin(),
       audit.findings.begin() + std::min<std::ptrdiff_t>(std::ssize(audit.findings), most_findings));
-  for (Finding& finding : findings) finding.evidence = shortened(finding.evidence);
+  for (Finding& finding : findings) finding.evidence = shortened(finding.evidence, longest_text);
   const std::string data = fmt::format(
       R"({{"seen":{},"bad_nodes":{},"findings":{},"more_findings":{},"kinds":[{}],"series":[{}]}})",
       json_text(coverage_text(audit.coverage)),
@@ -110,7 +109,7 @@ std::string audit_page(const Audit& audit) {
 
   constexpr std::string_view slot = "AUDIT_DATA";
   std::string page(page_template);
-  // Inside a script element, only '<' can end it.
+  // Escape every '<' in the JSON, because only that character can end the enclosing script element.
   return page.replace(page.find(slot), slot.size(), join(split(data, '<'), "\\u003c"));
 }
 

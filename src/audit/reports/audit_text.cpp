@@ -3,19 +3,20 @@
 
 #include "audit/reports/audit_reports.hpp"
 #include "base/table.hpp"
-#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {
 
-// What a screen can take. The other formats have everything.
+// These limits keep the terminal report short enough to read. The JSON and CSV reports have no such
+// limits.
 constexpr std::size_t most_jobs = 6;
 constexpr std::size_t most_kinds = 8;
 constexpr std::size_t most_ranks = 16;
 constexpr std::size_t most_of_one_code = 10;
 constexpr std::size_t longest_evidence = 1000;
 
-/// All, or on a crowded node a few: the first with each set of faults, and then the first others.
+/// Returns the ranks to print in a node's table. If the node has too many to print them all, picks
+/// the first rank with each distinct set of faults, and fills up with the lowest other ranks.
 Positions ranks_to_show(const JobNode& node) {
   std::set<std::size_t> shown;
   std::set<std::string> faults{""};
@@ -49,11 +50,11 @@ std::string node_table(const JobNode& node, const Terminal& terminal) {
       add(place_text(node.gpus[gpu].gpu()), node.gpus[gpu].serial, faults_of(node, at, gpu));
   }
   if (shown.size() == node.ranks.size()) return table.text(terminal);
-  return table.text(terminal) + terminal.paragraph(fmt::format("{} more ranks: see --csv.",
+  return table.text(terminal) + terminal.paragraph(fmt::format("Add --csv to see {} more ranks.",
                                                                node.ranks.size() - shown.size()));
 }
 
-std::string digest(const Findings& findings, const Terminal& terminal) {
+std::string limited_findings_text(const Findings& findings, const Terminal& terminal) {
   Findings shown;
   std::map<std::string, std::size_t> counts;
   std::map<std::string, std::size_t> unshown;
@@ -64,32 +65,33 @@ std::string digest(const Findings& findings, const Terminal& terminal) {
       continue;
     }
     ++count;
-    std::string& evidence = shown.emplace_back(finding).evidence;
-    if (evidence.size() > longest_evidence) evidence = evidence.substr(0, longest_evidence) + "...";
+    shown.emplace_back(finding).evidence = shortened(finding.evidence, longest_evidence);
   }
   std::string text = findings_text(shown, terminal);
   for (const auto& [code, count] : unshown)
-    text += "\n" + terminal.paragraph(fmt::format("{} more of {}: see --json.", count, code));
+    text += "\n" + terminal.paragraph(
+                       fmt::format("Add --json to see {} more of the {} findings.", count, code));
   return text;
 }
 
 std::string job_text(const Job& job, const Terminal& terminal) {
   std::string text = terminal.paint(printable(job_heading(job)), Tone::bold) + "\n";
-  const auto kinds = kinds_of_node(job);
+  const auto kinds = group_identical_nodes(job);
   for (std::size_t at = 0; at < std::min(kinds.size(), most_kinds); ++at) {
     const JobNode& first = *kinds[at].front();
     text += "\n" +
-            terminal.paragraph(kind_heading(kinds[at]) +
-                               (kinds[at].size() > 1 ? ", as on " + first.host : "") + ":") +
+            terminal.paragraph(group_heading(kinds[at]) +
+                               (kinds[at].size() > 1 ? ", shown for " + first.host : "") + ":") +
             node_table(first, terminal);
   }
   if (kinds.size() <= most_kinds) return text;
   return text + "\n" +
-         terminal.paragraph(
-             fmt::format("{} more kinds of node: see --html or --csv.", kinds.size() - most_kinds));
+         terminal.paragraph(fmt::format("Add --html or --csv to see {} more of the node groups.",
+                                        kinds.size() - most_kinds));
 }
 
-/// Of many jobs, only some that have a fault are drawn.
+/// Returns the tables of all the jobs. If there are many jobs, it includes only the first few that
+/// have a fault, and adds a summary line.
 std::string jobs_text(const std::vector<Job>& jobs, const Terminal& terminal) {
   std::vector<std::string> drawn;
   std::size_t faulty = 0;
@@ -103,9 +105,9 @@ std::string jobs_text(const std::vector<Job>& jobs, const Terminal& terminal) {
       drawn.push_back(job_text(job, terminal));
   }
   if (jobs.size() > most_jobs) {
-    drawn.push_back(terminal.paragraph(
-        fmt::format("{} jobs, {} with a fault in a seat or a card. --html and --csv show them all.",
-                    jobs.size(), faulty)));
+    drawn.push_back(terminal.paragraph(fmt::format(
+        "Placement or GPU faults affect {} of {} jobs. Add --html or --csv to see every job.",
+        faulty, jobs.size())));
   }
   return join(drawn, "\n");
 }
@@ -130,7 +132,7 @@ std::string job_heading(const Job& job) {
                      counted(job.nodes.size(), "node"));
 }
 
-std::string kind_heading(const std::vector<const JobNode*>& kind) {
+std::string group_heading(const std::vector<const JobNode*>& kind) {
   std::vector<std::string> hosts(kind.size());
   std::ranges::transform(kind, hosts.begin(), &JobNode::host);
   return host_list(hosts, 4) +
@@ -138,22 +140,24 @@ std::string kind_heading(const std::vector<const JobNode*>& kind) {
 }
 
 std::string coverage_text(const Coverage& coverage) {
-  std::string text = fmt::format("Seen: {} of {}, {} and {}", counted(coverage.records, "record"),
-                                 counted(coverage.ranks, "rank"), counted(coverage.nodes, "node"),
-                                 counted(coverage.gpus, "GPU"));
+  std::string text =
+      fmt::format("The audit read {} of {}, {} and {}", counted(coverage.records, "record"),
+                  counted(coverage.ranks, "rank"), counted(coverage.nodes, "node"),
+                  counted(coverage.gpus, "GPU"));
   text += coverage.checked == 0 ? ". No GPU was tested by gpuseat check"
                                 : fmt::format(", {} of them tested under load", coverage.checked);
   if (coverage.compared)
-    text += fmt::format(". Compared with the baseline: {}", *coverage.compared);
+    text += ". The comparison with the baseline covers " + counted(*coverage.compared, "GPU");
   if (coverage.left_out > 0)
-    text += fmt::format(". The verdict is incomplete: {} left out", coverage.left_out);
+    text += ". The verdict is incomplete, as it omits " + counted(coverage.left_out, "input");
   return text + ".";
 }
 
 std::string audit_text(const Audit& audit, const Terminal& terminal) {
   if (audit.jobs.empty())
-    return "No process was found on a GPU.\n" + digest(audit.findings, terminal);
-  std::string text = jobs_text(audit.jobs, terminal) + digest(audit.findings, terminal) + "\n" +
+    return "No process was found on a GPU.\n" + limited_findings_text(audit.findings, terminal);
+  std::string text = jobs_text(audit.jobs, terminal) +
+                     limited_findings_text(audit.findings, terminal) + "\n" +
                      terminal.paragraph(coverage_text(audit.coverage));
   if (const auto hosts = bad_nodes(audit); !hosts.empty())
     text +=

@@ -1,42 +1,53 @@
-// The verdict on whole jobs.
+// This file declares the audit, which finds the faults of whole jobs from their ranks' records.
 #pragma once
 
 #include "audit/rules/jobs.hpp"
 
 namespace gpuseat {
 
-/// What there is to judge.
+/// AuditInput holds the jobs that an audit examines.
 struct AuditInput {
   std::vector<Job> jobs;
   std::size_t records = 0;
-  Findings omissions{};  ///< what could not be read or seen
-  bool live = false;     ///< only this node's part of each job is there
+  /// `omissions` has a warning for each file, record or process that could not be read.
+  Findings omissions{};
+  /// `live` is true if the input describes running processes, and so covers only this node's ranks.
+  bool live = false;
 };
 
-/// How much the verdict rests on.
+/// Coverage counts how much data an audit examined.
 struct Coverage {
   std::size_t records = 0;
+  /// `left_out` counts the files, folders and records that could not be read.
   std::size_t left_out = 0;
   std::size_t ranks = 0;
   std::size_t nodes = 0;
   std::size_t gpus = 0;
-  std::size_t checked = 0;                ///< GPUs that did a check's arithmetic
-  std::optional<std::size_t> compared{};  ///< GPUs that the baseline measured too
+  /// `checked` counts the GPUs that ran the arithmetic test of `gpuseat check`.
+  std::size_t checked = 0;
+  /// `compared` counts the GPUs that were measured both in this run and in the earlier run that
+  /// --baseline names. It is unset without --baseline.
+  std::optional<std::size_t> compared{};
 };
 
+/// Audit holds the result of an audit.
 struct Audit {
-  std::vector<Job> jobs;  ///< with their nodes' faults
-  Findings findings;      ///< the gravest first
+  /// `jobs` holds the audited jobs, with each node's `faults` filled in.
+  std::vector<Job> jobs;
+  /// `findings` is sorted with the most severe first.
+  Findings findings;
   Coverage coverage;
 };
 
-/// `baseline` is an earlier run, or null.
-Audit audit(AuditInput intake, const AuditInput* baseline = nullptr);
-/// Of one rank's cards alone, with nothing said of its job or its seat.
+/// Finds the faults of the jobs in `input`. If `baseline` is not null, it holds an earlier run, and
+/// each GPU is also compared with its own results in that run.
+Audit audit(AuditInput input, const AuditInput* baseline = nullptr);
+/// Audits only the GPU hardware in one rank's record. Skips the rules about jobs and placement.
 Audit audit_cards(const Record& record);
-/// Those with a faulty GPU or driver, by the scheduler's names where they are known.
+/// Returns the names of the nodes that have a faulty GPU or driver. Uses the scheduler's name for a
+/// node if that is known, and the host name otherwise.
 std::vector<std::string> bad_nodes(const Audit& audit);
-/// Whether the finding is a fault of the node, and not of how the job was started.
+/// Returns whether `finding` is a fault of the node itself, rather than of how the job was started.
 bool blames_node(const Finding& finding);
 
 }  // namespace gpuseat

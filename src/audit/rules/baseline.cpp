@@ -1,14 +1,15 @@
-// Cards beside themselves in an earlier run, wherever they sat then.
+// This file compares each GPU with its own results in an earlier run, even if the GPU has since
+// moved to another slot or node.
 #include <algorithm>
 
 #include "audit/rules/cards.hpp"
 #include "audit/rules/figures.hpp"
-#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {
 
-/// The dies and partitions of a board share its serial, and are told apart by their order.
+/// Returns a key that identifies a GPU across runs: its serial, or its UUID if it has no serial.
+/// The dies and partitions of one board share a serial, so their order on the board is appended.
 std::string identity_of(const JobNode& node, std::size_t gpu) {
   const Card& card = node.gpus[gpu];
   if (card.serial.empty()) return card.uuid;
@@ -26,14 +27,14 @@ void note_changed_cards(std::vector<Job>& jobs, const std::vector<Job>& baseline
   });
   for_each_card(jobs, [&](JobNode& node, std::size_t gpu) {
     const Card& card = node.gpus[gpu];
-    const auto earlier = serials.find({node.host, card.slot->id});
-    if (earlier == serials.end() || earlier->second.empty() || card.serial.empty() ||
-        earlier->second == card.serial)
-      return;
-    findings.add(node, gpu,
-                 {"card-changed"_code, Severity::note,
-                  fmt::format("sits where the baseline had serial {}", earlier->second)},
-                 false);
+    const std::string_view earlier = serials[{node.host, card.slot->id}];
+    if (earlier.empty() || card.serial.empty() || earlier == card.serial) return;
+    findings.add(
+        node, gpu,
+        {"card-changed"_code, Severity::note,
+         fmt::format("is in the slot that held serial {} in the baseline", earlier),
+         "If the card was replaced on purpose, record a new baseline: gpuseat check NEW_DIR"},
+        false);
   });
 }
 
@@ -44,13 +45,11 @@ std::size_t compare_with_baseline(std::vector<Job>& jobs, const std::vector<Job>
   std::map<std::tuple<std::string, std::string, std::uint64_t>, Series::Point> earlier;
   for (const Series& series : compare_figures(baseline)) {
     for (const Series::Point& point : series.points) {
-      // The best counts, since a folder of many runs may hold a slow decline, and this run too.
+      // Keep each GPU's best earlier speed. The baseline folder may hold many runs, including the
+      // current one, and comparing with a recent run would hide a gradual decline.
       Series::Point& best =
-          earlier
-              .try_emplace({identity_of(*point.node, point.figure->gpu), series.test, series.bytes},
-                           point)
-              .first->second;
-      if (point.figure->speed > best.figure->speed) best = point;
+          earlier[{identity_of(*point.node, point.figure->gpu), series.test, series.bytes}];
+      if (best.figure == nullptr || point.figure->speed > best.figure->speed) best = point;
     }
   }
   std::set<std::string> compared;
@@ -62,7 +61,8 @@ std::size_t compare_with_baseline(std::vector<Job>& jobs, const std::vector<Job>
       if (identity.empty() || then == earlier.end()) continue;
       compared.insert(identity);
       const double share = std::min(1.0, static_cast<double>(then->second.sharers) / now.sharers);
-      const double least = series.test == arithmetic_test ? steady_slow_below : slow_below * share;
+      const double least =
+          series.test == arithmetic_test ? arithmetic_slow_below : slow_below * share;
       if (now.figure->speed >= least * then->second.figure->speed) continue;
       slowed[{now.node, now.figure->gpu}].push_back(
           fmt::format("{} {:.1f} {}, down from {:.1f} on {}", series.test, now.figure->speed,
@@ -72,16 +72,17 @@ std::size_t compare_with_baseline(std::vector<Job>& jobs, const std::vector<Job>
   for_each_card(jobs, [&](JobNode& node, std::size_t gpu) {
     const auto tests = slowed.find({&node, gpu});
     if (tests == slowed.end()) return;
-    findings.add(node, gpu,
-                 {"gpu-slowed"_code, Severity::warning,
-                  "is slower than in the baseline: " + join(tests->second, "; "),
-                  "See what changed on the node; if nothing did, report the card by its serial."});
+    findings.add(
+        node, gpu,
+        {"gpu-slowed"_code, Severity::warning,
+         "is slower than in the baseline: " + join(tests->second, "; "),
+         "Check what changed on the node. If nothing did, report the card by its serial number."});
   });
   note_changed_cards(jobs, baseline, findings);
   if (compared.empty()) {
     findings.add({"not-checked"_code, Severity::warning,
                   "No card was measured both in this run and in the baseline.",
-                  "Make both with gpuseat check, on the same cards."});
+                  "Record both runs with gpuseat check DIR, on the same cards."});
   }
   return compared.size();
 }

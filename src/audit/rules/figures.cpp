@@ -7,34 +7,31 @@ namespace gpuseat {
 namespace {
 
 std::uint32_t sharers_of(const JobNode& node, const Figure& figure) {
-  const Trial& trial = *figure.trial;
+  const TestSetup& setup = *figure.setup;
   std::set<int> ranks;
   for (const Figure& other : node.figures) {
-    const bool same_link = !trial.link.empty() && other.trial->link == trial.link;
-    if ((other.gpu == figure.gpu || same_link) && other.trial->test == trial.test)
+    const bool same_link = !setup.link.empty() && other.setup->link == setup.link;
+    if ((other.gpu == figure.gpu || same_link) && other.setup->test == setup.test)
       ranks.insert(other.rank);
   }
   return static_cast<std::uint32_t>(ranks.size());
 }
 
-/// Each GPU's figure in each test, at the largest size. Of several it is the worst, so that a good
-/// run hides no bad one.
-std::vector<const Figure*> telling_figures(const JobNode& node) {
-  std::map<std::pair<std::string_view, std::size_t>, const Figure*> telling;
+/// Maps each (test, GPU) of `node` to one result: the one with the largest size. Among
+/// repeated runs it picks the slowest, so that a good run does not hide a bad one.
+auto figures_to_compare(const JobNode& node) {
+  std::map<std::pair<std::string_view, std::size_t>, const Figure*> chosen;
   for (const Figure& figure : node.figures) {
-    const Trial& trial = *figure.trial;
-    if (figure.speed < 0 || !trial.of_one_gpu() ||
-        (trial.bytes < smallest_telling_bytes && trial.test != arithmetic_test))
+    const TestSetup& setup = *figure.setup;
+    if (figure.speed < 0 || !setup.of_one_gpu() ||
+        (setup.bytes < smallest_compared_bytes && setup.test != arithmetic_test))
       continue;
-    const Figure*& kept = telling[{trial.test, figure.gpu}];
+    const Figure*& kept = chosen[{setup.test, figure.gpu}];
     if (kept == nullptr ||
-        std::pair(kept->trial->bytes, -kept->speed) < std::pair(trial.bytes, -figure.speed))
+        std::pair(kept->setup->bytes, -kept->speed) < std::pair(setup.bytes, -figure.speed))
       kept = &figure;
   }
-  std::vector<const Figure*> figures;
-  figures.reserve(telling.size());
-  for (const auto& [key, figure] : telling) figures.push_back(figure);
-  return figures;
+  return chosen;
 }
 
 template <typename Value>
@@ -49,7 +46,9 @@ void mark_slow(Series& series) {
   series.median = upper_median(series.points, speed);
   const std::size_t usual_sharers =
       upper_median(series.points, [](const Series::Point& point) { return point.sharers; });
-  // The median may be that of the less crowded links, so a crowded one is allowed its whole share.
+  // A link that N ranks share may be N times slower than an unshared one. If no link has fewer
+  // ranks than is usual, N is taken relative to the usual number. Otherwise the median speed may
+  // come from the less shared links, so the full factor N is allowed.
   const bool alike = std::ranges::all_of(
       series.points, [&](const Series::Point& point) { return point.sharers >= usual_sharers; });
   const auto slot_of = [](const Series::Point& point) -> const Gpu& {
@@ -61,17 +60,18 @@ void mark_slow(Series& series) {
     width = std::max(width, slot_of(point).link_width.value_or(0));
   }
   for (Series::Point& point : series.points) {
-    double timeout =
+    double allowed_slowdown =
         static_cast<double>(point.sharers) / static_cast<double>(alike ? usual_sharers : 1);
-    // A slot that no node has wider may be narrow by design, which is a finding of its own.
+    // If this PCIe slot is narrow on every node, it may be so by design, so allow a proportionally
+    // lower speed. The narrow link is reported by a separate finding.
     const Gpu& slot = slot_of(point);
     if (const int width = widest[slot.pci];
         series.test != "on_device" && width > 0 && width < slot.max_link_width)
-      timeout *= static_cast<double>(slot.max_link_width.value_or(1)) / width;
+      allowed_slowdown *= static_cast<double>(slot.max_link_width.value_or(1)) / width;
     point.slow = series.test == arithmetic_test
-                     ? speed(point) < std::max(steady_slow_below * series.median,
+                     ? speed(point) < std::max(arithmetic_slow_below * series.median,
                                                slow_below * point.figure->peak)
-                     : speed(point) * timeout < slow_below * series.median;
+                     : speed(point) * allowed_slowdown < slow_below * series.median;
   }
 }
 
@@ -83,8 +83,8 @@ std::vector<Series> compare_figures(const std::vector<Job>& jobs) {
       points;
   for (const Job& job : jobs) {
     for (const JobNode& node : job.nodes) {
-      for (const Figure* figure : telling_figures(node)) {
-        points[{node.gpus[figure->gpu].slot->name, figure->trial->test, figure->trial->bytes}]
+      for (const auto& [test_and_gpu, figure] : figures_to_compare(node)) {
+        points[{node.gpus[figure->gpu].slot->name, figure->setup->test, figure->setup->bytes}]
             .push_back({&node, figure, sharers_of(node, *figure), false});
       }
     }

@@ -1,8 +1,8 @@
-// Many nodes in few words.
+// This file keeps the reports of large jobs short, by grouping identical nodes and by writing host
+// names as ranges.
 #include <algorithm>
 
 #include "audit/rules/jobs.hpp"
-#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {
@@ -38,7 +38,7 @@ bool follows(const HostName& name, const HostName& before) {
 
 }  // namespace
 
-std::vector<std::vector<const JobNode*>> kinds_of_node(const Job& job) {
+std::vector<std::vector<const JobNode*>> group_identical_nodes(const Job& job) {
   std::map<std::string, std::size_t> known;
   std::vector<std::vector<const JobNode*>> kinds;
   for (const JobNode& node : job.nodes) {
@@ -52,6 +52,10 @@ std::vector<std::vector<const JobNode*>> kinds_of_node(const Job& job) {
                           : std::ranges::max(faults, {}, &Fault::severity).severity;
   });
   return kinds;
+}
+
+std::string shortened(const std::string& text, std::size_t longest) {
+  return text.size() > longest ? text.substr(0, longest) + "..." : text;
 }
 
 std::string host_list(std::vector<std::string> hosts, std::size_t most) {

@@ -4,8 +4,6 @@
 #include <set>
 
 #include "base/cpu_text.hpp"
-#include "base/pci.hpp"
-#include "base/text.hpp"
 #include "launcher/scheduler.hpp"
 #include "vendor/rules/traits.hpp"
 
@@ -20,8 +18,9 @@ bool has_far_memory(const Record& record) {
          std::ranges::none_of(record.numa, [&](int node) { return policy.nodes.contains(node); });
 }
 
-/// The ranks of one launch record within this many milliseconds of each other.
-constexpr std::int64_t longest_pause = 3'600'000;
+/// The ranks of one launch are assumed to write their records within this many milliseconds of each
+/// other.
+constexpr std::int64_t launch_window_ms = 3'600'000;
 
 std::string_view variable_of(const Record& record, const char* name) {
   const auto found = record.env.find(name);
@@ -32,13 +31,12 @@ std::string variable_lines(const Record& record) {
   constexpr std::size_t longest = 2000;
   std::string lines;
   for (const auto& [name, value] : record.env)
-    lines += fmt::format("{}={}{}\n", name, value.substr(0, longest),
-                         value.size() > longest ? "..." : "");
+    lines += fmt::format("{}={}\n", name, shortened(value, longest));
   lines.shrink_to_fit();
   return lines;
 }
 
-/// The ranks are kept in order. This is the record's place among them.
+/// Returns the position in the sorted list `node.ranks` where the rank of `record` is or belongs.
 auto place_of_rank(JobNode& node, const Record& record) {
   return std::ranges::lower_bound(
       node.ranks, std::pair(record.local_rank, record.rank), {},
@@ -69,8 +67,10 @@ Findings findings_to_keep(const Record& record) {
   return kept;
 }
 
-/// In order of time, a node starts the next launch if its host or one of its ranks is in this one,
-/// or if it comes much later.
+/// Splits `nodes`, which share a job and step name, into separate launches, and appends those to
+/// `jobs`. The nodes are taken in order of time. A node starts a new launch if the current launch
+/// already has its host or one of its ranks, if its job size or restart count differs, or if its
+/// first record is much later.
 void split_launches(const std::string& job, const std::string& step, std::vector<JobNode> nodes,
                     std::vector<Job>& jobs) {
   std::ranges::stable_sort(nodes, {}, [](const JobNode& node) { return node.ranks.front().time; });
@@ -81,15 +81,12 @@ void split_launches(const std::string& job, const std::string& step, std::vector
     const JobNode* before = jobs.size() == first ? nullptr : &jobs.back().nodes.back();
     if (before == nullptr || hosts.contains(node.host) || node.size != before->size ||
         node.restarts != before->restarts ||
-        node.ranks.front().time - before->ranks.front().time > longest_pause ||
+        node.ranks.front().time - before->ranks.front().time > launch_window_ms ||
         std::ranges::any_of(node.ranks, [&](const JobRank& rank) {
           return rank.rank && ranks.contains(*rank.rank);
         })) {
-      jobs.push_back(
-          {job,
-           step,
-           "job " + (job.empty() ? "of no name" : job) + (step.empty() ? "" : " step " + step),
-           {}});
+      const std::string name = job.empty() ? "unnamed job" : "job " + job;
+      jobs.push_back({job, step, step.empty() ? name : fmt::format("{} step {}", name, step), {}});
       hosts.clear();
       ranks.clear();
     }
@@ -127,7 +124,7 @@ Gpu Card::gpu() const {
   return whole;
 }
 
-/// By all that an audit reads of a GPU.
+/// Orders GPUs by every field that the audit reads, except for the UUID and the serial.
 bool JobCollector::SlotOrder::operator()(const Gpu& left, const Gpu& right) const {
   const auto key = [](const Gpu& gpu) {
     return std::tie(gpu.id, gpu.vendor, gpu.pci, gpu.name, gpu.numa, gpu.near_cpus, gpu.link_width,
@@ -137,28 +134,31 @@ bool JobCollector::SlotOrder::operator()(const Gpu& left, const Gpu& right) cons
   return key(left) != key(right) ? key(left) < key(right) : part(left) < part(right);
 }
 
-/// A rank that comes twice has recorded twice if the launch is known, and is another launch's if
-/// not.
+/// Returns the JobNode that `record` belongs to, and creates it if needed. If a rank has a second
+/// record with a known launch id, both records belong to one launch. Without a launch id, the
+/// second record belongs to another launch, unless it has the same time and pid.
 JobNode& JobCollector::node_of(const Record& record) {
   auto& launches = nodes_[{record.job, record.step}][{record.host, record.launch}];
   const auto node = std::ranges::find_if(launches, [&](JobNode& each) {
     if (!record.launch.empty()) return true;
     if (const JobRank* rank = find_rank(each, record))
       return record.time && record.pid && rank->time == record.time && rank->pid == record.pid;
-    return std::abs(each.ranks.front().time - record.time.value_or(0)) <= longest_pause;
+    return std::abs(each.ranks.front().time - record.time.value_or(0)) <= launch_window_ms;
   });
   if (node != launches.end()) return *node;
   return launches.emplace_back(
       JobNode{record.host, record.driver_version, record.size, record.local_size});
 }
 
+/// Adds to `node.gpus` each of `gpus` that it lacks, and returns their positions in `node.gpus`.
 Positions JobCollector::place_gpus(JobNode& node, const std::vector<Gpu>& gpus) {
   Positions places;
   for (const Gpu& gpu : gpus) {
     auto known =
         std::ranges::find_if(node.gpus, [&](const Card& card) { return card.slot->id == gpu.id; });
     if (known == node.gpus.end()) known = node.gpus.emplace(known);
-    // A rank whose cgroup hides a GPU knows little of it.
+    // Prefer a description of the GPU that has a serial, because a rank whose cgroup hides the GPU
+    // can read only a few of its details.
     if (!known->slot || (!gpu.serial.empty() && known->serial.empty())) {
       known->slot = slots_.share(gpu);
       known->uuid = gpu.uuid;
@@ -176,7 +176,7 @@ void JobCollector::add_measurements(JobNode& node, const Record& record) {
     const auto narrow = [](double value) {
       return static_cast<float>(std::clamp(value, -1.0, 1e9));
     };
-    node.figures.push_back({trials_.share({result.test, result.bytes, result.link}),
+    node.figures.push_back({setups_.share({result.test, result.bytes, result.link}),
                             place_gpus(node, result.gpus).front(),
                             narrow(result.gflops.value_or(result.gb_per_s.value_or(-1))),
                             narrow(result.peak_gflops.value_or(0)),
@@ -193,7 +193,8 @@ void JobCollector::add_measurements(JobNode& node, const Record& record) {
   }
 }
 
-/// Of a rank's records, the newest says where it sits, and all say what went wrong.
+/// Adds the rank of `record` to `node`. If a rank has several records, the newest one provides its
+/// GPUs and CPUs, and the findings of all of them are merged.
 void JobCollector::add_rank(JobNode& node, const Record& record, RankState seat,
                             std::size_t source) {
   const std::int64_t time = record.time.value_or(0);
@@ -242,13 +243,15 @@ void JobCollector::add(const Record& record, std::size_t source) {
   }
   if (node.ranks.front().sources.back() != source) return;
   node.variables = variable_lines(record);
-  // Over ssh, another launcher may hand every node the first one's variables.
+  // Read the node's name only from the variable of the launcher that started the rank. A launcher
+  // that uses ssh may copy the first node's scheduler variables to every node.
   if (launcher != nullptr && !launcher->node_name_variable.empty())
     node.scheduler_name = variable_of(record, std::string(launcher->node_name_variable).c_str());
   node.restarts = parse_number(variable_of(record, scheduler.restart_count_variable)).value_or(0);
 }
 
-void JobCollector::put_in_order(JobNode& node) {
+/// Sorts `node.gpus` by PCI address, and updates every position that refers to that list.
+void JobCollector::sort_gpus(JobNode& node) {
   if (std::ranges::is_sorted(node.gpus, card_before)) return;
   std::vector<Card> sorted = node.gpus;
   std::ranges::sort(sorted, card_before);
@@ -272,7 +275,7 @@ std::vector<Job> JobCollector::jobs() && {
     std::vector<JobNode> nodes;
     for (auto& [host, launches] : hosts) std::ranges::move(launches, std::back_inserter(nodes));
     hosts.clear();
-    for (JobNode& node : nodes) put_in_order(node);
+    for (JobNode& node : nodes) sort_gpus(node);
     split_launches(name.first, name.second, std::move(nodes), jobs);
   }
   std::ranges::stable_sort(jobs, {},

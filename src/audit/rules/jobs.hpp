@@ -1,120 +1,163 @@
-// Records, gathered by job and node. What is alike on many nodes is kept once, so that a million
-// ranks fit in memory.
+// This file groups the ranks' records by job and by node. Data that is equal on many nodes is
+// stored only once, so that a million ranks fit in memory.
 #pragma once
 
 #include <map>
-#include <tuple>
 
 #include "audit/rules/pool.hpp"
 #include "record/rules/record.hpp"
 
 namespace gpuseat {
 
-/// Positions in a node's GPUs, or in its ranks.
+/// Positions is a list of indices into JobNode::gpus or into JobNode::ranks.
 using Positions = std::vector<std::size_t>;
 
-/// Where a rank sits, and what it had to say.
+/// RankState holds one rank's GPUs, CPUs and findings. Ranks with equal state share one copy.
 struct RankState {
   std::string program;
+  /// `gpus` lists the GPUs that the rank uses, as indices into JobNode::gpus.
   Positions gpus;
+  /// `visible` lists the GPUs that the rank can see, as indices into JobNode::gpus.
   Positions visible;
+  /// `barred` holds the ids of the GPUs that a cgroup or container keeps the rank from opening.
   std::vector<std::string> barred;
+  /// `stray` holds the ids of other ranks' GPUs on which this rank also has a context.
   std::vector<std::string> stray;
   CpuSet cpus;
   CpuSet cores;
-  Findings findings;  ///< the warnings and errors of all its records, and why it has no GPU
+  /// `findings` holds the warnings and errors of all the rank's records. It also holds the notes
+  /// about CPU binding, and the note that explains why the rank sees no GPU.
+  Findings findings;
   bool wants_gpu = true;
+  /// `failed` is true if gpuseat could not place the rank, or could not start its program.
   bool failed = false;
-  std::string far_memory{};  ///< its policy, if that keeps its memory from its CPUs
-  int threads = 0;           ///< OMP_NUM_THREADS
-  bool mps = false;          ///< its variables name an MPS service
+  /// `far_memory` is the rank's NUMA memory policy if that policy names none of the NUMA nodes that
+  /// the rank runs on. Otherwise it is empty.
+  std::string far_memory{};
+  /// `threads` is the rank's OMP_NUM_THREADS, or 0 if that is unset.
+  int threads = 0;
+  /// `mps` is true if the rank's environment points to an MPS (Multi-Process Service) daemon.
+  bool mps = false;
 
   bool operator<(const RankState& other) const;
 };
 
+/// JobRank describes one rank of a job. A rank may have written several records.
 struct JobRank {
-  Positions sources;  ///< which of the records that were added; the newest is last
+  /// `sources` lists the rank's records, by the numbers that were passed to JobCollector::add().
+  /// The newest record is last.
+  std::vector<std::size_t> sources;
   std::optional<int> rank;
   std::optional<int> local_rank;
   std::optional<int> pid;
   std::int64_t time = 0;
   Shared<RankState> seat;
 
+  /// Returns the number to display for the rank: its global rank, else its local rank, else 0.
   [[nodiscard]] int number() const { return rank.value_or(local_rank.value_or(0)); }
 };
 
-/// One GPU of a node.
+/// A Card describes one GPU of one node.
 struct Card {
-  Shared<Gpu> slot;  ///< its UUID and serial may be another node's
+  /// `slot` describes the GPU's model and PCI position. Identical nodes share this object, so the
+  /// UUID and serial inside it may be those of another node's GPU.
+  Shared<Gpu> slot;
   std::string uuid;
   std::string serial;
-  Shared<std::string> firmware{};  ///< null if its health was not read
+  /// `firmware` is null if the GPU's health was not read.
+  Shared<std::string> firmware{};
   std::optional<int> watts_limit{};
   std::optional<int> clock_mhz{};
 
+  /// Returns a copy of `slot` with this card's own UUID and serial.
   [[nodiscard]] Gpu gpu() const;
 };
 
-/// What was measured, and how.
-struct Trial {
+/// A TestSetup names a benchmark test, its size in bytes, and the link that its data crossed.
+struct TestSetup {
   std::string test;
   std::uint64_t bytes = 0;
   std::string link;
 
-  bool operator<(const Trial& other) const {
-    return std::tie(test, bytes, link) < std::tie(other.test, other.bytes, other.link);
-  }
-  /// A copy between peers, or a collective, can't be laid at one card's door.
+  auto operator<=>(const TestSetup&) const = default;
+  /// Returns whether the test involves only one GPU. The result of a GPU-to-GPU copy or of a
+  /// collective can't be attributed to one GPU.
   [[nodiscard]] bool of_one_gpu() const { return test != "peer" && test != "allreduce"; }
 };
 
+/// A Figure is the result of one benchmark test on one GPU, in the compact form that the audit
+/// keeps.
 struct Figure {
-  Shared<Trial> trial;
+  Shared<TestSetup> setup;
   std::size_t gpu = 0;
-  float speed = -1;  ///< GB/s or GFLOPS; negative if there is none
+  /// `speed` is in GFLOPS for arithmetic and in GB/s for copies. It is negative if none was
+  /// measured.
+  float speed = -1;
+  /// `peak` is the GPU's theoretical GFLOPS at its measured clock, or 0 if that is unknown.
   float peak = 0;
   int rank = 0;
   bool corrupt = false;
 };
 
-/// What a finding points at on one node.
+/// A Fault records which GPUs and ranks of one node a finding applies to.
 struct Fault {
   std::string code;
   Severity severity = Severity::note;
   Positions gpus;
-  Positions ranks;           ///< rising
-  bool bad_node = false;     ///< a job should keep off this node
-  std::string absent_gpu{};  ///< the address of a card that is not among the node's
+  /// `ranks` holds indices into JobNode::ranks, in ascending order.
+  Positions ranks;
+  /// `bad_node` is true if jobs should avoid this node.
+  bool bad_node = false;
+  /// `absent_gpu` is the PCI address of the faulty GPU if that GPU is not in JobNode::gpus.
+  std::string absent_gpu{};
 };
 
+/// JobNode holds the part of one job that ran on one node.
 struct JobNode {
   std::string host;
   std::string driver_version;
   std::optional<int> size;
   std::optional<int> local_size;
-  std::vector<Card> gpus{};  ///< granted to the job, or used by it; in PCI order
+  /// `gpus` lists the node's GPUs that the job was granted or used, in PCI order.
+  std::vector<Card> gpus{};
   std::vector<JobRank> ranks{};
   std::vector<Figure> figures{};
   std::vector<Fault> faults{};
-  std::size_t grant_size = 0;  ///< by Slurm's word, which may count GPUs that no rank could name
-  std::vector<std::string> taken{};  ///< as in Record
-  std::string scheduler_name{};      ///< which need not be its host name
-  int restarts = 0;                  ///< how often Slurm had requeued the job
-  std::string variables{};           ///< of its first rank, as lines
+  /// `grant_size` is the number of GPUs that Slurm reports having granted on this node, or 0 if
+  /// that is unknown. It may include GPUs that no rank could identify.
+  std::size_t grant_size = 0;
+  /// In an audit of running processes, `taken` holds the ids of GPUs that other jobs use or
+  /// reserve.
+  std::vector<std::string> taken{};
+  /// `scheduler_name` is the scheduler's name for the node, which may differ from its host name.
+  std::string scheduler_name{};
+  /// `restarts` counts how often Slurm had requeued the job.
+  int restarts = 0;
+  /// `variables` holds the recorded environment of the node's first rank, as NAME=VALUE lines.
+  std::string variables{};
 };
 
-/// One launch: a job, or a step of one.
+/// Returns whether `node` has records of fewer ranks than the launcher started on it.
+inline bool lacks_ranks(const JobNode& node) {
+  return std::cmp_less(node.ranks.size(), node.local_size.value_or(0));
+}
+
+/// A Job is one launch of a parallel program: a whole job, or one step of a scheduler's job.
 struct Job {
   std::string job;
   std::string step;
-  std::string name;  ///< for people; no two jobs have the same
+  /// `name` is the job's name in reports. No two jobs have the same name.
+  std::string name;
   std::vector<JobNode> nodes;
 };
 
+/// JobCollector groups the ranks' records into jobs and nodes.
 class JobCollector {
  public:
+  /// Adds a record. `source` is a number by which the caller can find the full record again.
   void add(const Record& record, std::size_t source);
-  /// Launches that share a name, such as two runs of torchrun on one port, come out apart.
+  /// Returns the collected jobs, oldest first. Separate launches that share a job name, such as two
+  /// runs of torchrun on one port, become separate jobs.
   std::vector<Job> jobs() &&;
 
  private:
@@ -127,19 +170,23 @@ class JobCollector {
   Positions place_gpus(JobNode& node, const std::vector<Gpu>& gpus);
   void add_measurements(JobNode& node, const Record& record);
   void add_rank(JobNode& node, const Record& record, RankState seat, std::size_t source);
-  void put_in_order(JobNode& node);
+  void sort_gpus(JobNode& node);
 
   Pool<Gpu, SlotOrder> slots_;
   Pool<RankState> seats_;
-  Pool<Trial> trials_;
+  Pool<TestSetup> setups_;
   Pool<std::string> texts_;
-  /// By job and step, then by host and launch.
+  /// `nodes_` is keyed first by (job, step), and then by (host, launch id).
   std::map<Name, std::map<Name, std::vector<JobNode>>> nodes_;
 };
 
-/// Nodes whose ranks sit alike and have the same faults, in order of gravity.
-std::vector<std::vector<const JobNode*>> kinds_of_node(const Job& job);
-/// "node[01-03,07],login", cut after `most` names or ranges.
+/// Groups the job's nodes that have the same driver, GPU models, rank placement and faults. The
+/// groups with the most severe faults come first.
+std::vector<std::vector<const JobNode*>> group_identical_nodes(const Job& job);
+/// Formats host names as a compact list, such as "node[01-03,07],login". After `most` names or
+/// ranges, the list ends with "and N more".
 std::string host_list(std::vector<std::string> hosts, std::size_t most);
+/// Returns `text`, cut to `longest` bytes and followed by "..." if it is longer than that.
+std::string shortened(const std::string& text, std::size_t longest);
 
 }  // namespace gpuseat

@@ -23,7 +23,7 @@ Findings compare_pairs(const Machine& machine, const std::vector<Device>& gpus,
     copy.link = paths[place(from)][place(to)];
     if (const Link* link = table.between(place(from), place(to)))
       copy.link_limit_gb_per_s = link->gb_per_s;
-    if (copy.gb_per_s && copy.bytes >= smallest_telling_bytes)
+    if (copy.gb_per_s && copy.bytes >= smallest_compared_bytes)
       alike[{copy.link, from.name, to.name}].push_back(&copy);
   }
   Findings findings;
@@ -39,11 +39,11 @@ Findings compare_pairs(const Machine& machine, const std::vector<Device>& gpus,
         continue;
       findings.push_back(
           {"slow-link"_code, Severity::warning,
-           fmt::format("{} copies to {} at {:.1f} GB/s, against a median of {:.1f} over {}.",
+           fmt::format("{} copies to {} at {:.1f} GB/s, against a median of {:.1f} for {} links.",
                        card_name(from), card_name(to), copy->gb_per_s.value_or(0), median,
                        copy->link),
-           "Confirm it on the idle node; then reseat the cards or their bridge, or report them by "
-           "their serials."});
+           "Repeat the benchmark on the idle node. If the copy is still slow, reseat the cards or "
+           "their bridge, or report their serial numbers to the vendor."});
     }
   }
   return findings;

@@ -8,10 +8,11 @@ namespace gpuseat {
 template <typename Value>
 using Shared = std::shared_ptr<const Value>;
 
-/// Keeps one copy of values that are equal. `Less` orders them.
+/// Pool stores one shared, immutable copy of each distinct value. `Less` orders the values.
 template <typename Value, typename Less = std::less<Value>>
 class Pool {
  public:
+  /// Returns the stored copy that equals `value`, and creates that copy if there is none.
   Shared<Value> share(const Value& value) {
     const auto found = values_.find(value);
     return found != values_.end() ? *found

@@ -1,25 +1,23 @@
-#include "audit/rules/reports.hpp"
-
+// This file turns the findings that the ranks stored in their records into findings of the audit.
 #include <algorithm>
 #include <set>
 
-#include "audit/rules/audit.hpp"
-#include "base/pci.hpp"
-#include "base/text.hpp"
+#include "audit/rules/rules.hpp"
 
 namespace gpuseat {
 namespace {
 
-/// The audit sees all ranks, and so says these better than one of them.
-bool is_judged_anew(const JobNode& node, const JobRank& rank, const Finding& finding) {
+/// Returns whether one of the audit's own rules covers this finding that a rank recorded. The audit
+/// sees all the ranks, so its own finding is more accurate, and replaces the rank's.
+bool is_superseded(const JobNode& node, const JobRank& rank, const Finding& finding) {
   const RankState& seat = *rank.seat;
   if (finding.code == "verify-failed"_code) {
     return std::ranges::any_of(node.figures, [&](const Figure& figure) {
-      return figure.corrupt && figure.trial->of_one_gpu() && figure.rank == rank.number();
+      return figure.corrupt && figure.setup->of_one_gpu() && figure.rank == rank.number();
     });
   }
-  const bool why_blind = seat.visible.empty() && &finding == &seat.findings.front();
-  if (why_blind && !seat.failed && !blames_node(finding)) return true;
+  const bool explains_no_gpu = seat.visible.empty() && &finding == &seat.findings.front();
+  if (explains_no_gpu && !seat.failed && !blames_node(finding)) return true;
   return finding.severity != Severity::error &&
          is_one_of(finding.code,
                    {"shared-gpu"_code, "idle-gpu"_code, "far-cpus"_code, "far-memory"_code,
@@ -40,7 +38,8 @@ Fault fault_of(const JobNode& node, std::size_t rank, const Finding& finding) {
     const std::string& pci = node.gpus[gpu].slot->pci;
     if (!pci.empty() && contains(finding.message, pci)) fault.gpus.push_back(gpu);
   }
-  // A lost card's fault must not be laid on the card that the rank got.
+  // A finding about a GPU that has vanished must not be attributed to the healthy GPU that the rank
+  // used instead, so store the PCI address that the message names.
   if (fault.gpus.empty() && fault.bad_node) fault.absent_gpu = address_in(finding.message);
   if (fault.gpus.empty() && fault.absent_gpu.empty()) fault.ranks.push_back(rank);
   return fault;
@@ -69,10 +68,13 @@ bool blames_node(const Finding& finding) {
                     "verify-failed"_code,   "check-failed"_code});
 }
 
-void add_hosts(Finding& finding, const std::vector<std::string>& hosts) {
-  constexpr std::size_t most = 8;
-  if (!hosts.empty()) finding.message += fmt::format(" Likewise on {}.", host_list(hosts, most));
-  if (hosts.size() > most) finding.evidence = host_list(hosts, hosts.size());
+Finding with_other_hosts(SharedFinding shared) {
+  auto& [finding, hosts] = shared;
+  hosts.erase(hosts.begin());
+  if (!hosts.empty())
+    finding.message += fmt::format(" Likewise on {}.", host_list(hosts, hosts_in_a_message));
+  if (hosts.size() > hosts_in_a_message) finding.evidence = host_list(hosts, hosts.size());
+  return finding;
 }
 
 void find_missing_gpus(Job& job, Findings& findings) {
@@ -84,14 +86,15 @@ void find_missing_gpus(Job& job, Findings& findings) {
                         "library-missing"_code});
     });
   };
-  // Where every node is short of GPUs, the launch is at fault and no node is.
-  std::set<std::pair<std::size_t, std::size_t>> whole;
+  // `complete` holds the (granted GPUs, ranks) counts of the nodes that have all their GPUs. A node
+  // is blamed only if such a node has the same counts: if all lack GPUs, the launch is at fault.
+  std::set<std::pair<std::size_t, std::size_t>> complete;
   for (const JobNode& node : job.nodes) {
     if (!failed(node) && !node.gpus.empty() && node.gpus.size() >= node.grant_size)
-      whole.emplace(node.grant_size, node.ranks.size());
+      complete.emplace(node.grant_size, node.ranks.size());
   }
   for (JobNode& node : job.nodes) {
-    if (!whole.contains({node.grant_size, node.ranks.size()}) ||
+    if (!complete.contains({node.grant_size, node.ranks.size()}) ||
         std::ranges::any_of(node.faults, &Fault::bad_node) ||
         (!failed(node) && node.gpus.size() >= node.grant_size))
       continue;
@@ -103,43 +106,37 @@ void find_missing_gpus(Job& job, Findings& findings) {
              : fmt::format(
                    "On {}, only {} of the job's {} can be found, unlike on its other nodes.",
                    node.host, node.gpus.size(), counted(node.grant_size, "GPU")),
-         "Drain the node, and run gpuseat doctor there."});
+         "Drain the node, and run gpuseat doctor on it."});
   }
 }
 
 void repeat_reports(Job& job, Findings& findings) {
-  struct Report {
-    Finding finding;
-    std::vector<std::string> hosts;
-  };
-  std::vector<Report> reports;
+  std::vector<SharedFinding> reports;
   std::map<std::pair<std::string_view, std::string_view>, std::size_t> known;
   for (JobNode& node : job.nodes) {
     for (std::size_t at = 0; at < node.ranks.size(); ++at) {
       const JobRank& rank = node.ranks[at];
-      for (const Finding& said : rank.seat->findings) {
-        if (said.severity == Severity::note || is_judged_anew(node, rank, said)) continue;
-        // A site may cap all its cards. One that differs from the rest is named as such.
-        const bool capped = said.code == "power-limited"_code;
-        if (!capped) add_fault(node, fault_of(node, at, said));
+      for (const Finding& reported : rank.seat->findings) {
+        if (reported.severity == Severity::note || is_superseded(node, rank, reported)) continue;
+        // A site may lower the power limit of all its GPUs on purpose, so report that only as one
+        // note. A separate rule warns about a GPU whose limit differs from the others.
+        const bool capped = reported.code == "power-limited"_code;
+        if (!capped) add_fault(node, fault_of(node, at, reported));
         const auto [entry, is_new] = known.try_emplace(
-            {said.code, capped ? std::string_view() : said.message}, reports.size());
+            {reported.code, capped ? std::string_view() : reported.message}, reports.size());
         if (is_new) {
-          Finding& finding = reports.emplace_back(Report{said, {node.host}}).finding;
-          finding.message =
-              fmt::format("On {}, rank {} reported: {}", node.host, rank.number(), said.message);
+          Finding& finding = reports.emplace_back(SharedFinding{reported, {node.host}}).finding;
+          finding.message = fmt::format("On {}, rank {} reported: {}", node.host, rank.number(),
+                                        reported.message);
           if (capped) finding.severity = Severity::note;
         }
-        Report& report = reports[entry->second];
-        if (!capped) report.finding.severity = std::max(report.finding.severity, said.severity);
+        SharedFinding& report = reports[entry->second];
+        if (!capped) report.finding.severity = std::max(report.finding.severity, reported.severity);
         if (report.hosts.back() != node.host) report.hosts.push_back(node.host);
       }
     }
   }
-  for (Report& report : reports) {
-    add_hosts(report.finding, {report.hosts.begin() + 1, report.hosts.end()});
-    findings.push_back(std::move(report.finding));
-  }
+  for (SharedFinding& report : reports) findings.push_back(with_other_hosts(std::move(report)));
 }
 
 }  // namespace gpuseat

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/cpu_text.hpp"
-#include "base/text.hpp"
 #include "launcher/scheduler.hpp"
 #include "vendor/rules/traits.hpp"
 
@@ -12,6 +11,19 @@ namespace gpuseat {
 namespace {
 
 constexpr const char* seat_fix = "Start the program through gpuseat: LAUNCHER gpuseat run PROGRAM";
+
+/// A NodeFinding is a finding about one node, with the positions of the GPUs and ranks that it
+/// applies to. The finding's message starts with the node's host name.
+struct NodeFinding {
+  Finding finding;
+  Positions gpus{};
+  Positions ranks{};
+};
+
+NodeFinding rank_warning(const Positions& ranks, const char* code, const std::string& message,
+                         const std::string& fix) {
+  return {{code, Severity::warning, message, fix}, {}, ranks};
+}
 
 template <typename Item, typename Test>
 Positions positions_where(const std::vector<Item>& items, Test test) {
@@ -22,8 +34,8 @@ Positions positions_where(const std::vector<Item>& items, Test test) {
   return places;
 }
 
-/// "On n1, ranks 0-3".
-std::string subject_of(const JobNode& node, const Positions& ranks) {
+/// Returns the opening words of a message about some ranks of a node, such as "On n1, ranks 0-3".
+std::string ranks_phrase(const JobNode& node, const Positions& ranks) {
   std::vector<int> numbers;
   for (const std::size_t at : ranks) numbers.push_back(node.ranks[at].number());
   std::ranges::sort(numbers);
@@ -43,14 +55,18 @@ std::vector<Positions> ranks_on_gpus(const JobNode& node) {
   return ranks;
 }
 
-struct Idle {
+/// IdleGpus lists the idle GPUs that could be identified. `count` also includes the GPUs that the
+/// scheduler granted but no rank could identify.
+struct IdleGpus {
   Positions named;
   std::size_t count = 0;
 };
 
-/// Nothing is known to be idle while a rank is missing, or may choose it.
-Idle idle_gpus(const JobNode& node) {
-  if (std::cmp_less(node.ranks.size(), node.local_size.value_or(0))) return {};
+/// Returns the job's GPUs on `node` that no rank uses. A rank with no GPU of its own counts as
+/// using every GPU that it sees. Returns no GPUs if the record of one of the node's ranks is
+/// missing.
+IdleGpus idle_gpus(const JobNode& node) {
+  if (lacks_ranks(node)) return {};
   std::vector<std::string> used = node.taken;
   for (const JobRank& rank : node.ranks) {
     for (const std::size_t gpu : rank.seat->gpus.empty() ? rank.seat->visible : rank.seat->gpus)
@@ -58,7 +74,8 @@ Idle idle_gpus(const JobNode& node) {
   }
   const Positions named = positions_where(node.gpus, [&](const Card& card) {
     const Gpu& gpu = *card.slot;
-    // A card is in use if one of its tiles is.
+    // A whole card counts as used if one of its tiles is used, and the reverse. A tile's id is its
+    // card's id followed by "/" and a suffix.
     return std::ranges::none_of(used, [&](const std::string& id) {
       return id == gpu.id || id.starts_with(gpu.id + "/") || gpu.id.starts_with(id + "/");
     });
@@ -66,25 +83,25 @@ Idle idle_gpus(const JobNode& node) {
   return {named, named.size() + node.grant_size - std::min(node.grant_size, node.gpus.size())};
 }
 
-std::optional<Verdict> shared_gpus(const JobNode& node) {
+std::optional<NodeFinding> shared_gpus(const JobNode& node) {
   const auto ranks = ranks_on_gpus(node);
   const Positions shared =
-      positions_where(ranks, [](const Positions& sitters) { return sitters.size() > 1; });
+      positions_where(ranks, [](const Positions& users) { return users.size() > 1; });
   if (shared.empty()) return std::nullopt;
   const auto fullest = std::ranges::max_element(ranks, {}, &Positions::size);
   std::size_t fewest = fullest->size();
-  for (const Positions& sitters : ranks)
-    fewest = sitters.empty() ? fewest : std::min(fewest, sitters.size());
+  for (const Positions& users : ranks)
+    fewest = users.empty() ? fewest : std::min(fewest, users.size());
   const std::string sharing_summary =
-      fmt::format("{} share {}", subject_of(node, *fullest),
+      fmt::format("{} share {}", ranks_phrase(node, *fullest),
                   card_name(node.gpus[static_cast<std::size_t>(fullest - ranks.begin())].gpu()));
   Finding finding{"shared-gpu"_code, Severity::note,
                   sharing_summary + "; the GPUs are shared evenly."};
   if (traits_of(node.gpus[shared.front()].slot->vendor).mps != nullptr &&
       !node.ranks[fullest->front()].seat->mps)
     finding.fix =
-        "Unless the site runs MPS, they take turns. To run their kernels side by side: gpuseat run "
-        "--mps";
+        "Ranks that share a GPU take turns on it, unless the site runs MPS. To run their kernels "
+        "concurrently, use: gpuseat run --mps";
   if (const std::size_t idle = idle_gpus(node).count; idle > 0) {
     finding = {"shared-gpu"_code, Severity::error,
                fmt::format("{}, while {} idle.", sharing_summary,
@@ -96,60 +113,59 @@ std::optional<Verdict> shared_gpus(const JobNode& node) {
         fmt::format("{}, while another GPU has {}.", sharing_summary, counted(fewest, "rank")),
         seat_fix};
   }
-  return Verdict{finding, shared};
+  return NodeFinding{finding, shared};
 }
 
-std::optional<Verdict> idleness(const JobNode& node) {
+std::optional<NodeFinding> unused_gpus(const JobNode& node) {
   const auto [idle, count] = idle_gpus(node);
   if (count == 0) return std::nullopt;
-  return Verdict{
+  return NodeFinding{
       {"idle-gpu"_code, node.size == 1 ? Severity::note : Severity::warning,
        fmt::format("On {}, no rank uses {} of the job's {}{}{}.", node.host, count,
                    counted(std::max(node.gpus.size(), node.grant_size), "GPU"),
                    idle.empty() ? "" : ": ",
                    join(idle, ", ",
                         [&](std::size_t gpu) { return describe(node.gpus[gpu].gpu()).substr(4); })),
-       "Seat the ranks with gpuseat run, start more of them, or ask for fewer GPUs."},
+       "Start the ranks through gpuseat run, start more ranks, or request fewer GPUs."},
       idle};
 }
 
-std::optional<Verdict> unseated_ranks(const JobNode& node) {
+std::optional<NodeFinding> unseated_ranks(const JobNode& node) {
   std::vector<int> claims(node.gpus.size());
   for (const JobRank& rank : node.ranks) {
     if (rank.seat->failed) continue;
     for (const std::size_t gpu : rank.seat->gpus.empty() ? rank.seat->visible : rank.seat->gpus)
       ++claims[gpu];
   }
-  const Positions loose = positions_where(node.ranks, [&](const JobRank& rank) {
+  const Positions unseated = positions_where(node.ranks, [&](const JobRank& rank) {
     return rank.seat->gpus.empty() && !rank.seat->failed &&
            std::ranges::any_of(rank.seat->visible,
                                [&](std::size_t gpu) { return claims[gpu] > 1; });
   });
-  if (loose.empty()) return std::nullopt;
-  return Verdict{{"unseated"_code, Severity::warning,
-                  fmt::format("{} {} {} that other ranks see too, and may collide on one.",
-                              subject_of(node, loose), verb(loose, "sees", "each see"),
-                              counted(node.ranks[loose.front()].seat->visible.size(), "GPU")),
-                  std::string(seat_fix) + "\nIf the program chooses by itself, check its choice "
-                                          "while it runs: gpuseat audit --live"},
-                 {},
-                 loose};
+  if (unseated.empty()) return std::nullopt;
+  return rank_warning(
+      unseated, "unseated"_code,
+      fmt::format("{} {} {} that other ranks see too, so several may use the same GPU.",
+                  ranks_phrase(node, unseated), verb(unseated, "sees", "each see"),
+                  counted(node.ranks[unseated.front()].seat->visible.size(), "GPU")),
+      std::string(seat_fix) +
+          "\nIf the program selects its own GPU, check its choice while it runs: gpuseat audit "
+          "--live");
 }
 
-std::optional<Verdict> ranks_without_gpu(const JobNode& node) {
-  const Positions blind = positions_where(node.ranks, [](const JobRank& rank) {
+std::optional<NodeFinding> ranks_without_gpu(const JobNode& node) {
+  const Positions without_gpu = positions_where(node.ranks, [](const JobRank& rank) {
     return rank.seat->wants_gpu && !rank.seat->failed && rank.seat->gpus.empty() &&
            rank.seat->visible.empty();
   });
-  if (blind.empty()) return std::nullopt;
-  const Findings& why = node.ranks[blind.front()].seat->findings;
-  return Verdict{{"no-device"_code, Severity::warning,
-                  std::string(trim(fmt::format("{} {} no GPU. {}", subject_of(node, blind),
-                                               verb(blind, "sees", "see"),
-                                               why.empty() ? "" : why.front().message))),
-                  "Start gpuseat doctor as the job was started."},
-                 {},
-                 blind};
+  if (without_gpu.empty()) return std::nullopt;
+  const Findings& why = node.ranks[without_gpu.front()].seat->findings;
+  return rank_warning(
+      without_gpu, "no-device"_code,
+      std::string(trim(fmt::format("{} {} no GPU. {}", ranks_phrase(node, without_gpu),
+                                   verb(without_gpu, "sees", "see"),
+                                   why.empty() ? "" : why.front().message))),
+      "Run gpuseat doctor with the same launcher and flags as the job.");
 }
 
 CpuSet cpus_near(const JobNode& node, const JobRank& rank) {
@@ -158,54 +174,53 @@ CpuSet cpus_near(const JobNode& node, const JobRank& rank) {
   return near;
 }
 
-/// Only the rank itself could see which of its launcher's flags was at fault.
+/// Returns the fix that the rank itself recorded for the finding `code`, or else a general fix. The
+/// rank's own fix is better, because only the rank could see which launcher flag was at fault.
 std::string binding_fix(const JobRank& rank, std::string_view code) {
   const auto own = std::ranges::find(rank.seat->findings, code, &Finding::code);
   return own != rank.seat->findings.end()
              ? own->fix
-             : "Start the program through gpuseat run, with no --bind none. It binds the ranks, or "
-               "names the launcher's flag that prevents that.";
+             : "Start the program through gpuseat run, without --bind none. gpuseat then binds the "
+               "ranks to CPUs, or names the launcher flag that prevents binding.";
 }
 
-std::optional<Verdict> far_memory(const JobNode& node) {
+std::optional<NodeFinding> far_memory(const JobNode& node) {
   const Positions far = positions_where(
       node.ranks, [](const JobRank& rank) { return !rank.seat->far_memory.empty(); });
   if (far.empty()) return std::nullopt;
   const JobRank& first = node.ranks[far.front()];
-  return Verdict{{"far-memory"_code, Severity::warning,
-                  fmt::format("{} {} far memory: rank {} has CPUs {}, and the memory policy {}.",
-                              subject_of(node, far), verb(far, "has", "have"), first.number(),
-                              first.seat->cpus.to_string(), escaped(first.seat->far_memory)),
-                  "Leave out the launcher's memory binding, or replace it: gpuseat run --bind "
-                  "cpu+mem PROGRAM"},
-                 {},
-                 far};
+  return rank_warning(
+      far, "far-memory"_code,
+      fmt::format(
+          "{} {} memory on a remote NUMA node: rank {} has CPUs {} and the memory policy {}.",
+          ranks_phrase(node, far), verb(far, "uses", "use"), first.number(),
+          first.seat->cpus.to_string(), escaped(first.seat->far_memory)),
+      "Remove the launcher's memory binding, or replace it: gpuseat run --bind cpu+mem PROGRAM");
 }
 
-std::optional<Verdict> far_cpus(const JobNode& node) {
+std::optional<NodeFinding> far_cpus(const JobNode& node) {
   const Positions far = positions_where(node.ranks, [&](const JobRank& rank) {
     const CpuSet near = cpus_near(node, rank);
     return !near.empty() && !rank.seat->cpus.empty() && !near.intersects(rank.seat->cpus);
   });
   if (far.empty()) return std::nullopt;
   const JobRank& first = node.ranks[far.front()];
-  return Verdict{{"far-cpus"_code, Severity::warning,
-                  fmt::format("{} {} far from {} GPU: rank {} has CPUs {}, and its GPU is near {}.",
-                              subject_of(node, far), verb(far, "runs", "run"),
-                              verb(far, "its", "their"), first.number(),
-                              first.seat->cpus.to_string(), cpus_near(node, first).to_string()),
-                  binding_fix(first, "far-cpus"_code)},
-                 {},
-                 far};
+  return rank_warning(
+      far, "far-cpus"_code,
+      fmt::format("{} {} far from {} GPU: rank {} has CPUs {}, and its GPU is near CPUs {}.",
+                  ranks_phrase(node, far), verb(far, "runs", "run"), verb(far, "its", "their"),
+                  first.number(), first.seat->cpus.to_string(), cpus_near(node, first).to_string()),
+      binding_fix(first, "far-cpus"_code));
 }
 
-/// The ranks that have fewer cores between them than their number, and the first such group.
-std::optional<Verdict> crowded_cores(const JobNode& node, const Positions& floating) {
+/// Finds the groups of ranks that are confined to fewer cores than the group has ranks. The result
+/// lists the ranks of all such groups, and its message describes the first group.
+std::optional<NodeFinding> crowded_cores(const JobNode& node, const Positions& overlapping) {
   std::map<CpuSet, Positions> alike;
-  for (const std::size_t at : floating) alike[node.ranks[at].seat->cores].push_back(at);
-  std::optional<Verdict> verdict;
+  for (const std::size_t at : overlapping) alike[node.ranks[at].seat->cores].push_back(at);
+  std::optional<NodeFinding> result;
   std::set<std::size_t> crowded;
-  for (const std::size_t first : floating) {
+  for (const std::size_t first : overlapping) {
     const JobRank& rank = node.ranks[first];
     if (alike[rank.seat->cores].front() != first) continue;
     Positions confined;
@@ -215,19 +230,19 @@ std::optional<Verdict> crowded_cores(const JobNode& node, const Positions& float
     }
     if (std::cmp_less_equal(confined.size(), rank.seat->cores.size())) continue;
     crowded.insert(confined.begin(), confined.end());
-    if (verdict) continue;
-    verdict =
-        Verdict{{"shared-cores"_code, Severity::warning,
-                 fmt::format("{} have only {} between them (CPUs {}).", subject_of(node, confined),
-                             counted(static_cast<std::size_t>(rank.seat->cores.size()), "core"),
-                             rank.seat->cpus.to_string()),
-                 binding_fix(rank, "shared-cores"_code)}};
+    if (result) continue;
+    result = NodeFinding{
+        {"shared-cores"_code, Severity::warning,
+         fmt::format("{} have only {} between them (CPUs {}).", ranks_phrase(node, confined),
+                     counted(static_cast<std::size_t>(rank.seat->cores.size()), "core"),
+                     rank.seat->cpus.to_string()),
+         binding_fix(rank, "shared-cores"_code)}};
   }
-  if (verdict) verdict->ranks.assign(crowded.begin(), crowded.end());
-  return verdict;
+  if (result) result->ranks.assign(crowded.begin(), crowded.end());
+  return result;
 }
 
-std::optional<Verdict> shared_cores(const JobNode& node) {
+std::optional<NodeFinding> shared_cores(const JobNode& node) {
   CpuSet used;
   CpuSet shared;
   for (const JobRank& rank : node.ranks) {
@@ -235,57 +250,52 @@ std::optional<Verdict> shared_cores(const JobNode& node) {
     shared |= used & rank.seat->cores;
     used |= rank.seat->cores;
   }
-  const Positions floating = positions_where(
+  const Positions overlapping = positions_where(
       node.ranks, [&](const JobRank& rank) { return shared.intersects(rank.seat->cores); });
-  if (auto crowded = crowded_cores(node, floating)) return crowded;
-  if (floating.empty()) return std::nullopt;
-  return Verdict{{"shared-cores"_code, Severity::note,
-                  subject_of(node, floating) + " have enough cores, but none of their own.",
-                  "Bind them, with the launcher or with gpuseat run."},
-                 {},
-                 floating};
+  if (auto crowded = crowded_cores(node, overlapping)) return crowded;
+  if (overlapping.empty()) return std::nullopt;
+  return NodeFinding{
+      {"shared-cores"_code, Severity::note,
+       ranks_phrase(node, overlapping) + " have enough cores, but their CPU bindings overlap.",
+       "Bind each rank to its own cores, with the launcher or with gpuseat run."},
+      {},
+      overlapping};
 }
 
-std::optional<Verdict> excess_threads(const JobNode& node) {
+std::optional<NodeFinding> excess_threads(const JobNode& node) {
   const Positions crowded = positions_where(node.ranks, [](const JobRank& rank) {
     return !rank.seat->cpus.empty() && rank.seat->threads > rank.seat->cpus.size();
   });
   if (crowded.empty()) return std::nullopt;
   const JobRank& first = node.ranks[crowded.front()];
-  return Verdict{
-      {"too-many-threads"_code, Severity::warning,
-       fmt::format(
-           "{} {} more OpenMP threads than CPUs: rank {} has OMP_NUM_THREADS={} on {} ({}).",
-           subject_of(node, crowded), verb(crowded, "has", "have"), first.number(),
-           first.seat->threads, counted(static_cast<std::size_t>(first.seat->cpus.size()), "CPU"),
-           first.seat->cpus.to_string()),
-       "Ask the launcher for that many CPUs a rank, or unset OMP_NUM_THREADS and use gpuseat run "
-       "--omp."},
-      {},
-      crowded};
+  return rank_warning(
+      crowded, "too-many-threads"_code,
+      fmt::format("{} {} more OpenMP threads than CPUs: rank {} has OMP_NUM_THREADS={} on {} ({}).",
+                  ranks_phrase(node, crowded), verb(crowded, "has", "have"), first.number(),
+                  first.seat->threads,
+                  counted(static_cast<std::size_t>(first.seat->cpus.size()), "CPU"),
+                  first.seat->cpus.to_string()),
+      "Request one CPU for each thread, or unset OMP_NUM_THREADS and use gpuseat run --omp.");
 }
 
-std::optional<Verdict> hidden_peers(const JobNode& node) {
-  const auto ranks = ranks_on_gpus(node);
-  const Positions cut_off = positions_where(node.ranks, [&](const JobRank& rank) {
-    return std::ranges::any_of(rank.seat->barred, [&](const std::string& id) {
-      const auto gpu =
-          std::ranges::find_if(node.gpus, [&](const Card& card) { return card.slot->id == id; });
-      return gpu != node.gpus.end() &&
-             !ranks[static_cast<std::size_t>(gpu - node.gpus.begin())].empty();
-    });
+std::optional<NodeFinding> hidden_peers(const JobNode& node) {
+  std::set<std::string> used;
+  for (const JobRank& rank : node.ranks) {
+    for (const std::size_t gpu : rank.seat->gpus) used.insert(node.gpus[gpu].slot->id);
+  }
+  const Positions isolated = positions_where(node.ranks, [&](const JobRank& rank) {
+    return std::ranges::any_of(rank.seat->barred,
+                               [&](const auto& id) { return used.contains(id); });
   });
-  if (cut_off.empty()) return std::nullopt;
-  return Verdict{{"peers-hidden"_code, Severity::warning,
-                  fmt::format("{} can't open the other ranks' GPUs. A cgroup or container hides "
-                              "them, which can break IPC between ranks.",
-                              subject_of(node, cut_off)),
-                  scheduler.hidden_peers_fix},
-                 {},
-                 cut_off};
+  if (isolated.empty()) return std::nullopt;
+  return rank_warning(isolated, "peers-hidden"_code,
+                      fmt::format("{} can't open the other ranks' GPUs. A cgroup or container "
+                                  "hides those GPUs, which can break IPC between ranks.",
+                                  ranks_phrase(node, isolated)),
+                      scheduler.hidden_peers_fix);
 }
 
-std::optional<Verdict> stray_contexts(const JobNode& node) {
+std::optional<NodeFinding> stray_contexts(const JobNode& node) {
   const Positions strays =
       positions_where(node.ranks, [](const JobRank& rank) { return !rank.seat->stray.empty(); });
   const Positions gpus = positions_where(node.gpus, [&](const Card& card) {
@@ -294,25 +304,35 @@ std::optional<Verdict> stray_contexts(const JobNode& node) {
     });
   });
   if (gpus.empty()) return std::nullopt;
-  return Verdict{
+  return NodeFinding{
       {"stray-context"_code, Severity::warning,
        fmt::format(
-           "{} also {} a context on another rank's GPU: {}.", subject_of(node, strays),
+           "{} also {} a context on another rank's GPU: {}.", ranks_phrase(node, strays),
            verb(strays, "holds", "hold"),
            join(gpus, ", ", [&](std::size_t gpu) { return card_name(node.gpus[gpu].gpu()); })),
-       "Select the device before the first GPU call, or hide the others: gpuseat run --expose own "
-       "PROGRAM"},
+       "Select the device before the first GPU call, or hide the other ranks' GPUs: gpuseat run "
+       "--expose own PROGRAM"},
       gpus,
       strays};
 }
 
 }  // namespace
 
-std::span<const NodeRule> node_rules() {
-  static constexpr std::array rules{
-      shared_gpus, idleness,     unseated_ranks, ranks_without_gpu, far_cpus,
-      far_memory,  shared_cores, hidden_peers,   stray_contexts,    excess_threads};
-  return rules;
+void judge_placement(Job& job, Findings& findings) {
+  for (const auto rule : {shared_gpus, unused_gpus, unseated_ranks, ranks_without_gpu, far_cpus,
+                          far_memory, shared_cores, hidden_peers, stray_contexts, excess_threads}) {
+    std::map<Severity, SharedFinding> found;
+    for (JobNode& node : job.nodes) {
+      const auto result = rule(node);
+      if (!result) continue;
+      const Finding& finding = result->finding;
+      node.faults.push_back({finding.code, finding.severity, result->gpus, result->ranks});
+      SharedFinding& shared = found[finding.severity];
+      if (shared.hosts.empty()) shared.finding = finding;
+      shared.hosts.push_back(node.host);
+    }
+    for (const auto& [severity, shared] : found) findings.push_back(with_other_hosts(shared));
+  }
 }
 
 }  // namespace gpuseat

@@ -1,4 +1,5 @@
-// A record's fields. Every later release reads this format: add keys, and never change one.
+// This file maps the members of a Record to JSON keys. Every later release must read the files that
+// this one writes, so add new keys, but never change an existing key.
 #pragma once
 
 #include "model/fields.hpp"

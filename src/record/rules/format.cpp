@@ -3,35 +3,36 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat {
 namespace {
 
-Error damage(std::string_view why) {
+Error bad_record(std::string_view why) {
   return {"bad-record"_code, std::string(why),
-          "Copy it again from where it was written, or record the job again."};
+          "Copy the record again from where it was written, or record the job again."};
 }
 
 void check_gpus(const std::vector<Gpu>& gpus) {
-  if (std::ranges::count(gpus, "", &Gpu::id) > 0) throw damage("One of its GPUs has no id.");
+  if (std::ranges::count(gpus, "", &Gpu::id) > 0)
+    throw bad_record("A GPU in the record has no id.");
 }
 
 Record read_stored_record(const ParsedJson& stored) {
   if (!stored.contains("host") || !stored.contains("visible"))
-    throw damage("It is not a record of gpuseat's.");
+    throw bad_record("The JSON is not a record from gpuseat.");
   int schema = 1;
   read_json(stored.value("schema", ParsedJson()), "schema", 0, schema);
-  if (schema > 1) throw Error("bad-record"_code, "It is from a newer gpuseat.", "Update gpuseat.");
+  if (schema > 1)
+    throw Error("bad-record"_code, "The record is from a newer gpuseat.", "Update gpuseat.");
   Record record;
   read_json(stored, "record", limits::record_list, record);
   check_record(record);
   return record;
 }
 
-/// Looks before the parser builds anything: a few megabytes of "[[[[" or "0,0," would take
-/// gigabytes.
-void check_bulk(std::string_view text) {
+/// Throws if the JSON `text` nests too deeply or has too many values. This check runs before the
+/// parser, which would need gigabytes of memory for a few megabytes of "[[[[" or "0,0,".
+void check_json_limits(std::string_view text) {
   int depth = 0;
   std::size_t values = 0;
   bool in_string = false;
@@ -42,9 +43,9 @@ void check_bulk(std::string_view text) {
     if (in_string) continue;
     if (byte == ']' || byte == '}') --depth;
     if ((byte == '[' || byte == '{') && ++depth > limits::nesting)
-      throw damage(fmt::format("It nests deeper than {} levels.", limits::nesting));
+      throw bad_record(fmt::format("The JSON nests deeper than {} levels.", limits::nesting));
     if ((byte == ',' || byte == '[' || byte == '{') && ++values > limits::record_values) {
-      throw damage(fmt::format("It holds more than {} values.", limits::record_values));
+      throw bad_record(fmt::format("The JSON holds more than {} values.", limits::record_values));
     }
   }
 }
@@ -53,18 +54,21 @@ void check_bulk(std::string_view text) {
 
 void check_record(const Record& record) {
   if (record.local_size > limits::local_ranks || record.local_rank >= limits::local_ranks)
-    throw damage(fmt::format("Its node has more than {} ranks.", limits::local_ranks));
+    throw bad_record(fmt::format("The record's node has more than {} ranks.", limits::local_ranks));
   for (const auto* gpus : {&record.gpus, &record.visible, &record.granted}) check_gpus(*gpus);
   for (const Measurement& result : record.results) {
-    if (result.gpus.empty()) throw damage("One of its results names no GPU.");
+    if (result.gpus.empty()) throw bad_record("A result in the record names no GPU.");
     check_gpus(result.gpus);
   }
 }
 
 Json record_json(const Record& record) {
   Json json = json_of(record);
-  json["host"] = record.host;  // schema 1 has text here, even where a machine file names no host
-  // A benchmark's document lists results without their record, so each says whose it is.
+  // Version 1 of the record format requires "host" to be a string, even if the host name is empty,
+  // as it is for a hardware description that names no host.
+  json["host"] = record.host;
+  // Add the host and the rank to each result, because a benchmark's JSON output lists the results
+  // without the records that they came from.
   for (Json& result : json["results"]) {
     result["host"] = record.host;
     result["rank"] = json["rank"];
@@ -83,19 +87,20 @@ std::string record_line(const Record& record) {
 }
 
 Record parse_record(std::string_view text) {
-  if (trim(text).empty()) throw damage("It is empty.");
-  check_bulk(text);
+  if (trim(text).empty()) throw bad_record("The file is empty.");
+  check_json_limits(text);
   try {
     return read_stored_record(ParsedJson::parse(text));
   } catch (const ParsedJson::parse_error& error) {
-    throw damage(error.byte > text.size()
-                     ? "It is cut short."
-                     : fmt::format("It is not JSON in UTF-8, from byte {}.", error.byte));
+    throw bad_record(
+        error.byte > text.size()
+            ? "The record is cut short."
+            : fmt::format("The text is not JSON in UTF-8, starting at byte {}.", error.byte));
   } catch (const ParsedJson::exception&) {
-    throw damage("One of its values is of the wrong type.");
+    throw bad_record("A value in the record has the wrong type.");
   } catch (const Error& error) {
     if (error.code() == "bad-record"_code) throw;
-    throw damage(error.finding().message);
+    throw bad_record(error.finding().message);
   }
 }
 

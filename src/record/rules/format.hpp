@@ -5,7 +5,7 @@
 
 namespace gpuseat {
 
-/// Without "schema".
+/// Returns `record` as a JSON object, without the "schema" key that holds the format's version.
 Json record_json(const Record& record);
 
 }  // namespace gpuseat

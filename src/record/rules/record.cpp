@@ -22,8 +22,9 @@ void name_job(Record& record, const Environment& environment, const Identity& se
   }
 }
 
-/// What the job has on this node, which a rank's own mask may hide: by Slurm's word, or else what
-/// the launcher itself sees.
+/// Returns the GPUs that the whole job has on this node, including those that this rank's own
+/// CUDA_VISIBLE_DEVICES or similar variable hides. The list comes from Slurm's variables, or else
+/// from the environment of the launcher's process.
 std::vector<Gpu> job_grant(const Scan& scan, const Identity& self) {
   const View& view = scan.view();
   std::vector<std::string> ids;

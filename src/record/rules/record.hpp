@@ -1,4 +1,4 @@
-// What one rank had.
+// This file defines Record, which stores the GPUs and CPUs that one rank had, for a later audit.
 #pragma once
 
 #include <cstdint>
@@ -13,29 +13,40 @@ namespace gpuseat {
 
 inline constexpr const char* arithmetic_test = "arithmetic";
 
-/// One figure of a benchmark.
+/// A Measurement is the result of one benchmark test at one size.
 struct Measurement {
   std::string test;
-  std::vector<Gpu> gpus;  ///< one, or the source and the target
+  /// `gpus` holds the tested GPU, or the source and then the target of a GPU-to-GPU copy.
+  std::vector<Gpu> gpus;
   std::uint64_t bytes = 0;
   std::optional<double> gb_per_s{};
+  /// `verified` is true if the test's output was correct. It is unset if the output was not
+  /// checked.
   std::optional<bool> verified{};
   std::optional<double> link_limit_gb_per_s{};
-  /// The same for GPUs that reach the host through one PCIe root port. Between GPUs, topo's word.
+  /// For a copy to or from the host, `link` names the GPU's PCIe root port, so GPUs that share a
+  /// port have the same value. For a copy between GPUs, it is the kind of path that `gpuseat topo`
+  /// prints.
   std::string link{};
-  std::optional<double> gflops{};       ///< of the arithmetic test, in FP32
-  std::optional<double> peak_gflops{};  ///< at the clock that was read meanwhile
+  /// `gflops` is the FP32 speed that the arithmetic test measured.
+  std::optional<double> gflops{};
+  /// `peak_gflops` is the GPU's theoretical FP32 peak at the clock that was read during the test.
+  std::optional<double> peak_gflops{};
 };
 
-/// Over a whole check. The clock is the mean under load.
+/// CardHealth holds the health readings of the GPU `id` over a whole run of `gpuseat check`. Its
+/// `clock_mhz` is the mean clock under load.
 struct CardHealth : HealthReadings {
   std::string id;
 };
 
+/// A Record describes one rank of a job: its GPUs, CPUs, environment and benchmark results.
 struct Record {
   std::string job;
   std::string step;
-  std::string launch;  ///< the process that started this node's ranks; tells apart jobs of one name
+  /// `launch` identifies the process that started this node's ranks, as "PID@START_TIME". It
+  /// distinguishes launches that have the same job name.
+  std::string launch;
   std::string launcher;
   std::optional<int> rank;
   std::optional<int> size;
@@ -44,45 +55,64 @@ struct Record {
   std::string host;
   std::optional<int> pid;
   std::string program;
-  std::optional<std::int64_t> time;  ///< milliseconds since 1970
+  /// `time` is when the record was made, in milliseconds since the Unix epoch.
+  std::optional<std::int64_t> time;
+  /// `seated` is true if gpuseat assigned this rank its GPUs.
   bool seated = false;
-  std::vector<Gpu> gpus;  ///< its own: its seat, or the only one that it sees
+  /// `gpus` lists the rank's own GPUs: those that gpuseat assigned to it, or the only GPU that it
+  /// sees.
+  std::vector<Gpu> gpus;
   std::vector<Gpu> visible;
-  std::vector<Gpu> granted;         ///< the job's on this node
-  std::vector<std::string> barred;  ///< ids of GPUs that a cgroup or container keeps from it
-  std::vector<std::string> stray;   ///< ids of other ranks' GPUs on which it holds a context
-  std::vector<std::string> taken;   ///< in a live audit, ids of GPUs that other jobs use or lease
+  /// `granted` lists the GPUs that the whole job has on this node.
+  std::vector<Gpu> granted;
+  /// `barred` holds the ids of the GPUs that a cgroup or container keeps the rank from opening.
+  std::vector<std::string> barred;
+  /// `stray` holds the ids of other ranks' GPUs on which this rank also has a context.
+  std::vector<std::string> stray;
+  /// In an audit of running processes, `taken` holds the ids of GPUs that other jobs use or
+  /// reserve.
+  std::vector<std::string> taken;
   std::string driver_version;
   CpuSet cpus;
-  CpuSet cores;  ///< the first thread of each core that it may run on
+  /// `cores` holds the first hardware thread of each physical core that the rank may run on.
+  CpuSet cores;
   std::vector<int> numa;
   std::string memory_policy;
-  bool cpuless_memory = false;  ///< the policy names HBM or the like, whose distance is unknown
+  /// `cpuless_memory` is true if the rank's memory policy names memory without CPUs, such as HBM.
+  /// The distance from the rank's CPUs to such memory is unknown.
+  bool cpuless_memory = false;
   Environment::Variables env;
   std::vector<Measurement> results;
   std::vector<CardHealth> health;
-  bool failed = false;  ///< it got no seat, or its program did not start
+  /// `failed` is true if gpuseat could not place the rank, or could not start its program.
+  bool failed = false;
   Findings findings;
 };
 
-/// All that follows from values. The process has its ancestors, and `patterns` are as for --env.
+/// Builds the record of the process `self` from the arguments alone, without querying the system.
+/// The caller must have filled in `self.process.ancestors`. `patterns` are the globs of --env,
+/// which name additional environment variables to record.
 Record make_record(const Scan& scan, const Identity& self,
                    const std::vector<std::string>& patterns);
-/// The variables that bear on placement, and those that `patterns` match, with secrets masked.
+/// Returns the environment variables that affect GPU and CPU placement, and those whose names match
+/// a glob in `patterns`. Secrets in the values of the latter are replaced with "***".
 Environment::Variables recorded_variables(const Environment& environment,
                                           const std::vector<std::string>& patterns);
 
+/// Returns `value` with "***" in place of the credentials in URLs (scheme://user:password@host, as
+/// used for proxies and package indexes), and of secret parameters and flags (?token=...).
 std::string without_passwords(std::string value);
 
-/// One JSON document.
+/// Returns `record` as a complete JSON document.
 std::string record_text(const Record& record);
-/// The same on one line.
+/// Returns `record` as a JSON document on a single line, which ends with a newline.
 std::string record_line(const Record& record);
-/// Throws if it is not a record.
+/// Parses the JSON `text` as a record. Throws a bad-record error if the text is not a valid record.
 Record parse_record(std::string_view text);
-/// Throws if its values don't hold together.
+/// Throws a bad-record error if `record` has too many local ranks, a GPU without an id, or a result
+/// without a GPU.
 void check_record(const Record& record);
-/// Adds those whose message it lacks.
+/// Appends `findings` to the record's findings, skipping any whose message the record already has.
 void add_findings(Record& record, const Findings& findings);
 
 }  // namespace gpuseat

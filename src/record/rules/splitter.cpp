@@ -21,7 +21,9 @@ unsigned key_named(std::string_view name) {
 
 bool has_keys(unsigned keys, unsigned wanted) { return (keys & wanted) == wanted; }
 
-/// Up to the end of the "12: " of srun --label, which a time may precede; empty if there is none.
+/// Returns the start of `line` up to and including the task label, such as "12: ", that `srun
+/// --label` adds. A timestamp may precede the label. Returns an empty string if the line has no
+/// label.
 std::string_view prefix_of(std::string_view line) {
   constexpr std::size_t longest = 64;
   const std::string_view start =
@@ -57,8 +59,9 @@ void RecordSplitter::end_line() {
   const std::string label(prefix.substr(prefix.substr(0, prefix.rfind(':')).rfind(' ') + 1));
   std::string_view rest = std::string_view(line_).substr(prefix.size());
   if (rest.ends_with('\r')) rest.remove_suffix(1);
-  // Slurm (22.05 and 24.11, slurmstepd/io.c) cuts a task's line every 1023 bytes, or 1024 if it is
-  // unbuffered, and other tasks' lines may come between the pieces.
+  // Slurm (22.05 and 24.11, slurmstepd/io.c) splits a task's long output line every 1023 bytes, or
+  // 1024 if output is unbuffered. Other tasks' lines may come between the pieces, so collect the
+  // pieces by task label until the line is complete.
   constexpr std::size_t piece = 1023;
   if (!label.empty() && (rest.size() == piece || rest.size() == piece + 1)) {
     cut_lines_[label] += rest;
@@ -117,7 +120,8 @@ bool RecordSplitter::step(std::size_t at) {
   } else if (byte == ':') {
     open_.back().keys |= std::exchange(last_key_, 0U);
   } else if (byte == '{') {
-    // A log may open braces that it never closes.
+    // Other text in a log may open braces that never close, so discard the open objects once they
+    // are too deep or too long to be a record.
     if (std::cmp_greater(open_.size(), limits::nesting) ||
         (!open_.empty() && at - open_.front().start > limits::record_bytes))
       abandon_objects();
@@ -153,7 +157,7 @@ void RecordSplitter::abandon_objects() {
   in_string_ = false;
 }
 
-std::string_view packing_of(std::string_view start) {
+std::string_view archive_kind(std::string_view start) {
   constexpr auto magics = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"\x1f\x8b", "a gzip file"},
        {"PK\x03\x04", "a zip file"},

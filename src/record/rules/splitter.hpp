@@ -1,5 +1,6 @@
-// Finds the records in any text: JSON Lines, files joined by cat, an array, an audit's JSON, or a
-// job's log. A record is an object that has the keys "host" and "visible".
+// This file finds the ranks' JSON records in any text: JSON Lines, concatenated files, a JSON
+// array, the output of `gpuseat audit --json`, or a job's log. Any JSON object with the keys "host"
+// and "visible" counts as a record.
 #pragma once
 
 #include <functional>
@@ -9,25 +10,32 @@
 
 namespace gpuseat {
 
+/// RecordSplitter scans a stream of text, and passes each JSON record in it to a callback.
 class RecordSplitter {
  public:
-  /// Gets each record's text and the line on which it ends. The text is empty if it broke off.
+  /// A Take callback receives a record's text and the number of the line on which the record ends.
+  /// The text is empty if the record is truncated.
   using Take = std::function<void(std::string text, std::size_t line)>;
 
   explicit RecordSplitter(Take take) : take_(std::move(take)) {}
-  /// In pieces of any size.
+  /// Scans the next piece of the input. A piece may have any size, and may end within a record.
   void feed(std::string_view bytes);
+  /// Ends the input, and reports any record that is still incomplete.
   void finish();
 
  private:
   struct OpenObject {
-    std::size_t start;  ///< in text_
-    unsigned keys;      ///< which of the telling ones it has had
+    /// `start` is the offset of the object's opening brace in `text_`.
+    std::size_t start;
+    /// `keys` is a bit set of the keys "host", "visible", "schema" and "job" seen in the object so
+    /// far.
+    unsigned keys;
   };
 
   void end_line();
   void scan_bytes(std::string_view bytes);
-  /// Follows the byte of text_ at `at`, and says whether text_ is of no more use up to there.
+  /// Advances the scanner over `text_[at]`. Returns true if `text_` can be discarded up to and
+  /// including that byte.
   bool step(std::size_t at);
   bool close_object(std::size_t at);
   void abandon_objects();
@@ -36,7 +44,9 @@ class RecordSplitter {
   std::size_t line_number_ = 1;
   std::string line_;
   bool line_began_ = false;
-  std::map<std::string, std::string> cut_lines_;  ///< by srun's label
+  /// `cut_lines_` holds the start of each long line that srun split into pieces, keyed by task
+  /// label.
+  std::map<std::string, std::string> cut_lines_;
 
   std::string text_;
   std::vector<OpenObject> open_;
@@ -46,7 +56,8 @@ class RecordSplitter {
   unsigned last_key_ = 0;
 };
 
-/// Such as "a gzip file", from its first bytes. Empty if it is not packed.
-std::string_view packing_of(std::string_view start);
+/// Returns the kind of archive or compressed file that begins with the bytes `start`, such as "a
+/// gzip file". Returns an empty string for any other content.
+std::string_view archive_kind(std::string_view start);
 
 }  // namespace gpuseat

@@ -1,10 +1,9 @@
-// Records get attached to tickets, so they hold a list of exact names and not the whole
-// environment.
+// This file selects the environment variables that go into a record. Users attach records to
+// support tickets, so it takes only listed names, never the whole environment.
 #include <fnmatch.h>
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "launcher/scheduler.hpp"
 #include "record/rules/record.hpp"
 #include "settings/table.hpp"
@@ -50,8 +49,6 @@ bool looks_secret(std::string_view name) {
 
 }  // namespace
 
-// Proxies and package indexes carry their passwords as scheme://user:password@host, and
-// other URLs and flags as ?token=...
 std::string without_passwords(std::string value) {
   for (auto at = value.find("://"); at != std::string::npos; at = value.find("://", at)) {
     at += 3;

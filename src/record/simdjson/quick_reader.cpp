@@ -13,7 +13,8 @@ using simdjson::dom::element;
 template <typename Value>
 void read_element(element json, Value& value);
 
-/// Keys mostly come in the order of the fields, so the search starts after the last one found.
+/// Reads the members of `value` from a JSON object. The object's keys are usually in the order of
+/// the members, so each lookup first tries the key that follows the previous match.
 template <typename Value>
 void read_object(simdjson::dom::object object, Value& value) {
   auto next = object.begin();
@@ -29,7 +30,8 @@ void read_object(simdjson::dom::object object, Value& value) {
   });
 }
 
-/// As read_json(), but it throws without saying why.
+/// Converts `json` into `value` by the same rules as read_json(), the general JSON reader. On bad
+/// input, it throws an exception that has no explanation for the user.
 template <typename Value>
 void read_element(element json, Value& value) {
   if (json.is_null()) return;
@@ -63,7 +65,8 @@ void read_element(element json, Value& value) {
 }  // namespace gpuseat
 
 bool gpuseat_read_record(const char* text, std::size_t size, gpuseat::Record* record) {
-  // Shorter text can't hold too many values.
+  // Leave long text to the general parser, which counts its JSON values. Text within this size
+  // can't exceed the limit on values, because each value takes at least one byte.
   if (size > gpuseat::limits::record_values) return false;
   thread_local simdjson::dom::parser parser;
   try {
