@@ -18,7 +18,8 @@
 namespace gpuseat {
 namespace {
 
-/// Only a few pages of a library's gigabyte are ever touched.
+/// MappedFile maps a file read-only. A GPU library can be a gigabyte in size, and mapping it means
+/// that only the few pages that are inspected get read.
 class MappedFile : NonCopyable {
  public:
   explicit MappedFile(const std::string& path) {
@@ -39,36 +40,38 @@ class MappedFile : NonCopyable {
   int error = 0;
 };
 
-/// The libraries are loaded by name, so that no rank pays for them at its start.
+/// Decompresses `packed` into `size` bytes, or returns "" on failure. The compression libraries are
+/// loaded on demand and not linked, so that they do not slow the start of every rank.
 std::string unpack_code(Packing packing, std::string_view packed, std::size_t size) {
   constexpr std::size_t largest = std::size_t{1} << 30U;
   if (size > largest) return {};
   std::string bytes(size, '\0');
-  bool whole = false;
+  bool complete = false;
   if (packing == Packing::zstd) {
     static const Library zstd({"libzstd.so.1"});
     auto* frame_size =
         zstd.find<std::size_t(const void*, std::size_t)>("ZSTD_findFrameCompressedSize");
     auto* unpack =
         zstd.find<std::size_t(void*, std::size_t, const void*, std::size_t)>("ZSTD_decompress");
-    whole = frame_size != nullptr &&
-            unpack(bytes.data(), size, packed.data(),
-                   std::min(packed.size(), frame_size(packed.data(), packed.size()))) == size;
+    complete = frame_size != nullptr &&
+               unpack(bytes.data(), size, packed.data(),
+                      std::min(packed.size(), frame_size(packed.data(), packed.size()))) == size;
   } else if (packing == Packing::lz4) {
     static const Library lz4({"liblz4.so.1"});
     auto* unpack = lz4.find<int(const char*, char*, int, int)>("LZ4_decompress_safe");
-    whole =
+    complete =
         unpack != nullptr && unpack(packed.data(), bytes.data(), static_cast<int>(packed.size()),
                                     static_cast<int>(size)) == static_cast<int>(size);
   } else {
     static const Library zlib({"libz.so.1"});
     auto* unpack = zlib.find<int(void*, std::size_t*, const void*, std::size_t)>("uncompress");
-    whole = unpack != nullptr && unpack(bytes.data(), &size, packed.data(), packed.size()) == 0;
+    complete = unpack != nullptr && unpack(bytes.data(), &size, packed.data(), packed.size()) == 0;
   }
-  return whole ? bytes : "";
+  return complete ? bytes : "";
 }
 
-/// Whether it is "libcudart.so.12", or a wheel's copy such as "libcudart-9335f6a2.so.12".
+/// Returns whether `file` names the library `stem`. For the stem "libcudart", that includes
+/// "libcudart.so.12" and a Python wheel's renamed copy such as "libcudart-9335f6a2.so.12".
 bool is_library(std::string_view file, std::string_view stem) {
   return file.substr(0, file.find_first_of(".-")) == stem;
 }
@@ -80,7 +83,7 @@ std::optional<int> release_in_name(std::string_view file) {
 
 std::string system_loader() {
   Dl_info loader{};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives its address as a number
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval() returns the address as an integer.
   ::dladdr(reinterpret_cast<const void*>(::getauxval(AT_BASE)), &loader);
   return loader.dli_fname != nullptr ? loader.dli_fname : "";
 }
@@ -115,12 +118,14 @@ Binary read_binary(const std::string& path) {
 std::vector<std::string> resolve_libraries(Build& build, const Environment& environment) {
   const BuildTraits* traits = build.vendor ? traits_of(*build.vendor).builds : nullptr;
   const char* driver = traits != nullptr ? traits->driver_library : nullptr;
-  // So the loader only lists them, and runs nothing of theirs (ld.so(8)).
+  // With LD_TRACE_LOADED_OBJECTS set, and the variables below unset, the dynamic loader only lists
+  // the libraries and runs none of their code (see ld.so(8)).
   Environment listing = environment;
   listing.set("LD_TRACE_LOADED_OBJECTS", "1");
   for (const char* name : {"LD_WARN", "LD_BIND_NOW", "LD_AUDIT", "LD_DEBUG"})
     listing.set(name, std::nullopt);
-  // The runtime loads the driver's library by name, along the same paths.
+  // A GPU runtime opens the driver's library with dlopen, so the loader would not list it.
+  // Preloading it makes the loader look for it along the same search path.
   if (driver != nullptr) listing.set("LD_PRELOAD", driver);
   const std::string listed =
       run_and_capture({system_loader(), real_path(build.path)}, listing).output;
@@ -131,7 +136,7 @@ std::vector<std::string> resolve_libraries(Build& build, const Environment& envi
     const std::string name(trim(line.substr(0, arrow)));
     const std::string path(line.substr(arrow + 4, line.rfind(" (0x") - arrow - 4));
     if (driver != nullptr && name == driver) {
-      // A driver that is missing has a finding of its own.
+      // A missing driver library is not recorded here, because another finding reports it.
       if (path != "not found") build.driver_library = path;
     } else if (path == "not found") {
       if (std::ranges::count(build.missing_libraries, name) == 0)

@@ -1,5 +1,5 @@
-// Executables and libraries, read without running them. For a helper process alone, since a file
-// may be on a network file system, or shrink while it is mapped.
+// These functions inspect executables and libraries without running them. Call them only in a
+// helper process: a file can block on a network file system, or shrink while it is mapped.
 #pragma once
 
 #include "base/environment.hpp"
@@ -7,16 +7,22 @@
 
 namespace gpuseat {
 
+/// Binary describes one executable or shared library.
 struct Binary {
   Build build;
-  std::string fault;  ///< why it is no program for this machine
+  /// `fault` says why the file can't run on this machine, such as "is empty". It is "" if it can.
+  std::string fault;
+  /// `loads_libraries` is true if the file needs shared libraries, and the dynamic loader can list
+  /// them without running any code.
   bool loads_libraries = false;
 };
 
+/// Reads which GPU vendor, runtime version and GPU architectures the file `path` was built for.
 Binary read_binary(const std::string& path);
 
-/// Asks the system's loader which libraries it would load, and fills in the runtime's, the
-/// driver's and those that are missing. Gives the others' paths.
+/// Queries the dynamic loader for the libraries that `build.path` would load. Stores the GPU
+/// runtime's library, the driver's library and any missing libraries in `build`. Returns the paths
+/// of all the other libraries.
 std::vector<std::string> resolve_libraries(Build& build, const Environment& environment);
 
 }  // namespace gpuseat

@@ -1,5 +1,5 @@
-// Each framework's files are as its wheels on PyPI have them: PyTorch 2.5 to 2.16, JAX 0.10,
-// TensorFlow 2.22, CuPy 13 and 14, and ONNX Runtime 1.26 to 1.32.
+// This file expects each framework's files to be laid out as in its wheels on PyPI: PyTorch 2.5 to
+// 2.16, JAX 0.10, TensorFlow 2.22, CuPy 13 and 14, and ONNX Runtime 1.26 to 1.32.
 #include "doctor/frameworks.hpp"
 
 #include <algorithm>
@@ -13,17 +13,17 @@ namespace {
 struct Distribution {
   std::string name;
   std::string version;
-  std::string folder;
 
   [[nodiscard]] std::string title() const { return name + " " + version; }
 };
 
-/// What follows `key` in Python or JSON source: a quoted text, a list, or a word such as True.
+/// Returns the value that follows `key` in Python or JSON source: a quoted string, a list, or a
+/// word such as True. Returns "" if the key is absent or the value is None.
 std::string value_after(std::string_view source, std::string_view key) {
   const auto at = source.find(key);
   if (at == std::string_view::npos) return {};
   std::string_view rest = source.substr(at + key.size());
-  // Past a type annotation.
+  // A key that starts a line is a Python variable. Skipping to its "=" skips any type annotation.
   if (const auto line = rest.substr(0, rest.find('\n'));
       key.starts_with('\n') && contains(line, "="))
     rest.remove_prefix(line.find('=') + 1);
@@ -37,28 +37,28 @@ class Packages {
  public:
   explicit Packages(const std::vector<std::string>& folders) : folders_(folders) {
     for (const std::string& folder : folders) {
-      for (const std::string& entry : files_.list(folder)) {
+      for (const std::string& entry : Files().list(folder)) {
         const auto dash = entry.find('-');
         if (!entry.ends_with(".dist-info") && !entry.ends_with(".egg-info")) continue;
         const std::string name = lower(entry.substr(0, dash));
         const std::string rest = entry.substr(dash + 1, entry.rfind('.') - dash - 1);
         if (std::ranges::count(distributions_, name, &Distribution::name) == 0)
-          distributions_.push_back(
-              {name, rest.substr(0, rest.find('-')), fmt::format("{}/{}", folder, entry)});
+          distributions_.push_back({name, rest.substr(0, rest.find('-'))});
       }
     }
   }
 
-  /// Empty if it is not installed.
+  /// Returns the folder of the Python package `package`, or "" if it is not installed.
   [[nodiscard]] std::string folder_of(std::string_view package) const {
     for (const std::string& folder : folders_) {
       std::string path = fmt::format("{}/{}", folder, package);
-      if (files_.exists(path + "/__init__.py")) return path;
+      if (Files().exists(path + "/__init__.py")) return path;
     }
     return {};
   }
 
-  /// Those called `name`, or `name` and one of the endings.
+  /// Returns the installed distributions that are called `name`, or whose name starts with `name`,
+  /// an underscore and one of the space-separated `endings`.
   [[nodiscard]] std::vector<Distribution> named(const std::string& name,
                                                 std::string_view endings) const {
     std::vector<Distribution> found = distributions_;
@@ -71,7 +71,6 @@ class Packages {
   }
 
  private:
-  Files files_;
   std::vector<std::string> folders_;
   std::vector<Distribution> distributions_;
 };
@@ -80,7 +79,8 @@ std::string source_of(const Build& build, std::string_view file) {
   return "\n" + Files().text(fmt::format("{}/{}", build.path, file));
 }
 
-/// Takes the vendor and the code of the first of its libraries that is there.
+/// Copies into `build` the GPU vendor and GPU code of the first library in `names` that exists and
+/// uses a GPU. The names are relative to the framework's folder, `build.path`.
 void add_library(Build& build, std::initializer_list<const char*> names) {
   for (const char* name : names) {
     Binary binary = read_binary(fmt::format("{}/{}", build.path, name));
@@ -92,14 +92,16 @@ void add_library(Build& build, std::initializer_list<const char*> names) {
   }
 }
 
-/// Where several distributions write the same files, the last one installed wins.
+/// Takes the build's version from `found` if it has none yet. Records a clash if `found` has
+/// several distributions, because they write the same files and the last one installed wins.
 void add_distributions(Build& build, const std::vector<Distribution>& found) {
   if (build.version.empty() && !found.empty()) build.version = found.front().version;
   if (found.size() < 2) return;
   for (const Distribution& each : found) build.clashing_packages.push_back(each.title());
 }
 
-/// From a name such as "cupy_cuda12x" or "jax_rocm7_plugin".
+/// Sets the build's GPU vendor, and any CUDA version, from a package name such as "cupy_cuda12x" or
+/// "jax_rocm7_plugin".
 void add_vendor_in_name(Build& build, std::string_view name) {
   if (contains(name, "rocm") || contains(name, "migraphx")) build.vendor = Vendor::amd;
   if (const auto at = name.find("cuda"); at != std::string_view::npos) {
@@ -125,14 +127,15 @@ void read_torch(Build& build, const Packages& packages) {
 void read_jax(Build& build, const Packages& packages) {
   add_distributions(build, packages.named("jax", ""));
   const auto library = packages.named("jaxlib", "");
-  // Up to 0.4.30 jaxlib itself was built for a GPU, as in "0.4.13+cuda12.cudnn89".
+  // Up to JAX 0.4.30, jaxlib itself was built for a GPU, and its version named the runtime, as in
+  // "0.4.13+cuda12.cudnn89".
   if (!library.empty()) add_vendor_in_name(build, library.front().version);
   auto plugins = packages.named("jax", "cuda rocm");
   std::erase_if(plugins, [](const Distribution& each) { return !each.name.ends_with("_plugin"); });
   add_distributions(build, plugins);
   for (const Distribution& plugin : plugins) {
     add_vendor_in_name(build, plugin.name);
-    // JAX ignores a plugin of another release.
+    // JAX ignores a GPU plugin whose release differs from that of jaxlib.
     const auto release = [](const Distribution& each) {
       return each.version.substr(0, std::min(each.version.find('+'), each.version.find(".post")));
     };
@@ -142,8 +145,7 @@ void read_jax(Build& build, const Packages& packages) {
 }
 
 void read_tensorflow(Build& build, const Packages& packages) {
-  const auto found = packages.named("tensorflow", "cpu gpu rocm");
-  add_distributions(build, found);
+  add_distributions(build, packages.named("tensorflow", "cpu gpu rocm"));
   const std::string source = source_of(build, "python/platform/build_info.py");
   if (value_after(source, "'is_rocm_build'") == "True") build.vendor = Vendor::amd;
   if (value_after(source, "'is_cuda_build'") == "True") build.vendor = Vendor::nvidia;
@@ -153,7 +155,7 @@ void read_tensorflow(Build& build, const Packages& packages) {
   const std::string listed = value_after(source, "'cuda_compute_capabilities'");
   for (const auto word : split(listed, '\'')) {
     if (word.starts_with("sm_") || word.starts_with("compute_")) targets.emplace_back(word);
-    // To TensorFlow, compute_90 means both kinds of code.
+    // In TensorFlow's list, compute_90 means both PTX and native sm_90 code.
     if (word.starts_with("compute_")) targets.push_back(fmt::format("sm_{}", word.substr(8)));
   }
   build.code.add(targets);
@@ -163,7 +165,8 @@ void read_tensorflow(Build& build, const Packages& packages) {
 void read_cupy(Build& build, const Packages& packages) {
   const auto found = packages.named("cupy", "cuda rocm");
   add_distributions(build, found);
-  // One that conda or pip built from source has no vendor in its name.
+  // A CuPy that came from conda or was built from source has no vendor in its package name, so the
+  // vendor is read from its runtime extension module.
   const std::string api = build.path + "_backends/cuda/api/";
   for (const std::string& file : Files().list(api)) {
     if (!file.starts_with("runtime.") || !file.ends_with(".so")) continue;

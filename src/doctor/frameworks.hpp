@@ -1,14 +1,16 @@
-// The Python frameworks that are installed, from their files alone. For a helper process.
+// These functions find installed Python GPU frameworks by reading their files, without importing
+// them. Call them only in a helper process, because the file system may hang.
 #pragma once
 
 #include "model/build.hpp"
 
 namespace gpuseat {
 
-/// `folders` is as sys.path: the first that has a package wins.
+/// Returns how each GPU framework installed in `folders` was built. The folders are searched in
+/// order, as Python searches sys.path.
 std::vector<Build> read_frameworks(const std::vector<std::string>& folders);
 
-/// The folders of packages in a virtual or conda environment.
+/// Returns the site-packages folders of the virtual or conda environment at `prefix`.
 std::vector<std::string> package_folders(const std::string& prefix);
 
 }  // namespace gpuseat

@@ -10,11 +10,13 @@
 namespace gpuseat {
 namespace {
 
-// It must run on Python 3.6, and make no context on a GPU: jax.devices() would.
+// This script prints sys.path as JSON, or, if given a framework's name, imports it and prints what
+// it reports. The script must run on Python 3.6. It must not create a GPU context, so it does not
+// call jax.devices().
 constexpr const char* python_probe = R"python(
 import glob, json, os, sys
 
-def tell(**fields):
+def reply(**fields):
     sys.stdout.flush()
     os.write(1, ("\n" + json.dumps({key: str(value) for key, value in fields.items()}) + "\n").encode())
     os._exit(0)
@@ -28,13 +30,13 @@ def shadowing(error):
     return ""
 
 if len(sys.argv) < 2:
-    tell(kind="answer", folders="\n".join(os.path.abspath(folder) for folder in sys.path))
+    reply(kind="answer", folders="\n".join(os.path.abspath(folder) for folder in sys.path))
 name, facts = sys.argv[1], {}
 try:
     module = __import__(name)
     facts["version"] = getattr(module, "__version__", "")
 except BaseException as error:
-    tell(kind="answer", failure="%s: %s" % (type(error).__name__, error), shadowing=shadowing(str(error)))
+    reply(kind="answer", failure="%s: %s" % (type(error).__name__, error), shadowing=shadowing(str(error)))
 try:
     if name == "torch":
         facts.update(cuda=module.version.cuda or "", hip=getattr(module.version, "hip", "") or "")
@@ -61,16 +63,17 @@ except Exception as error:
     facts["failure"] = "%s: %s" % (type(error).__name__, error)
 with open("/proc/self/maps") as maps:
     files = sorted({line.split(None, 5)[-1].strip() for line in maps})
-tell(kind="answer", libraries="\n".join(file for file in files if ".so" in file), **facts)
+reply(kind="answer", libraries="\n".join(file for file in files if ".so" in file), **facts)
 )python";
 
 struct Reply {
   std::optional<Message> answer;
-  std::string noise;  ///< whatever else it printed
+  /// `other_output` is the last non-blank line that Python printed besides the probe's answer.
+  std::string other_output;
   std::string failure;
 };
 
-Reply ask_python(std::vector<std::string> words) {
+Reply run_probe(std::vector<std::string> words) {
   words.insert(words.begin() + 1, {"-c", python_probe});
   Environment environment = capture_environment();
   environment.set("PYTHONDONTWRITEBYTECODE", "1");
@@ -81,19 +84,21 @@ Reply ask_python(std::vector<std::string> words) {
         message && message->kind == "answer") {
       reply.answer = std::move(message);
     } else if (!trim(line).empty()) {
-      reply.noise = line;
+      reply.other_output = line;
     }
   }
   return reply;
 }
 
-std::string first_words(std::string_view text) {
+std::string first_line(std::string_view text) {
   constexpr std::size_t most = 300;
   text = trim(text);
   return escaped(text.substr(0, std::min(text.find('\n'), most)));
 }
 
-/// ONNX Runtime loads this only with its first model, and then falls back to the CPU.
+/// Returns the libraries that ONNX Runtime's CUDA provider needs and can't find, joined by spaces.
+/// An import does not reveal them: ONNX Runtime loads the provider only with the first model, and
+/// falls back to the CPU if that fails.
 std::string libraries_that_provider_lacks(const Message& answer) {
   Build provider{.path = answer.text("provider"), .vendor = Vendor::nvidia};
   if (provider.path.empty()) return {};
@@ -107,22 +112,22 @@ std::string libraries_that_provider_lacks(const Message& answer) {
 }  // namespace
 
 void serve_interpreter(const std::string& path, const Send& send) {
-  const Reply reply = ask_python({path});
+  const Reply reply = run_probe({path});
   if (!reply.answer) {
-    return send(Message{"finding"}.carry(
-        Finding{"bad-program"_code, Severity::error,
-                fmt::format("The interpreter {} does not work: it ended with {}.", shell_word(path),
-                            reply.failure),
-                fmt::format("Try it alone, and mend or make again its environment: {} -c pass",
-                            shell_word(path)),
-                first_words(reply.noise)}));
+    return send(Message{"finding"}.carry(Finding{
+        "bad-program"_code, Severity::error,
+        fmt::format("The interpreter {} does not work: it ended with {}.", shell_word(path),
+                    reply.failure),
+        fmt::format("Repair or recreate the Python environment until this works: {} -c pass",
+                    shell_word(path)),
+        first_line(reply.other_output)}));
   }
-  if (!reply.noise.empty()) {
+  if (!reply.other_output.empty()) {
     send(Message{"finding"}.carry(
         Finding{"interpreter-prints"_code, Severity::note,
-                fmt::format("The interpreter {} prints as it starts.", shell_word(path)),
-                "If that is not meant, look at its sitecustomize.py and .pth files.",
-                first_words(reply.noise)}));
+                fmt::format("The interpreter {} prints output at start-up.", shell_word(path)),
+                "If the output is unintended, check sitecustomize.py and the .pth files.",
+                first_line(reply.other_output)}));
   }
   const std::string listed = reply.answer->text("folders");
   const auto folders = split(listed, '\n');
@@ -131,11 +136,11 @@ void serve_interpreter(const std::string& path, const Send& send) {
 }
 
 void serve_import(const std::string& path, const std::string& framework, const Send& send) {
-  const Reply reply = ask_python({path, framework});
+  const Reply reply = run_probe({path, framework});
   Message imported = reply.answer.value_or(Message{}.set(
-      "failure", fmt::format("its import ends the interpreter with {}", reply.failure)));
+      "failure", fmt::format("importing it ends the interpreter with {}", reply.failure)));
   imported.kind = "imported";
-  // TensorFlow loads cuDNN by name, and may not say that it failed to.
+  // TensorFlow opens cuDNN with dlopen and may not report a failure, so the load is tried here.
   const std::string needed = imported.text("needs");
   const bool lacked =
       !needed.empty() && !contains(imported.text("libraries"), "/" + needed) && !Library({needed});
@@ -143,7 +148,7 @@ void serve_import(const std::string& path, const std::string& framework, const S
 }
 
 void receive_import(const Message& imported, Build& build) {
-  build.failure = first_words(imported.text("failure"));
+  build.failure = first_line(imported.text("failure"));
   build.shadowing_library = imported.text("shadowing");
   if (build.version.empty()) build.version = imported.text("version");
   for (const Vendor vendor : vendors) {

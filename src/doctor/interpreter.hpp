@@ -1,4 +1,5 @@
-// Questions to a Python interpreter. For a helper process, since it may hang.
+// These functions query a Python interpreter about its GPU frameworks. Those named serve_* run only
+// in a helper process, because the interpreter may hang.
 #pragma once
 
 #include "model/build.hpp"
@@ -6,13 +7,16 @@
 
 namespace gpuseat {
 
-/// Sends a "build" for each framework that it has, and a "finding" for whatever goes wrong.
+/// Sends the parent process a "build" message for each GPU framework that the Python interpreter
+/// `path` has, and a "finding" message for each problem with the interpreter.
 void serve_interpreter(const std::string& path, const Send& send);
 
-/// Imports one framework, and sends what it says of itself as "imported".
+/// Imports `framework` in the Python interpreter `path`. Sends the parent process an "imported"
+/// message with the framework's version, GPU count and loaded libraries, or with its error.
 void serve_import(const std::string& path, const std::string& framework, const Send& send);
 
-/// Adds what was "imported" to what the files said.
+/// Completes `build`, which was read from a framework's files, with the facts in the `imported`
+/// message that serve_import() sent.
 void receive_import(const Message& imported, Build& build);
 
 }  // namespace gpuseat

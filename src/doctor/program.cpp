@@ -18,7 +18,8 @@ bool is_python(std::string_view path) {
          !contains(name, ".so");
 }
 
-/// The word that names a script's interpreter; empty if it is no script.
+/// Returns the interpreter that the script `path` names in its #! line, or python3 for a .py file
+/// without such a line. Returns "" if the file is not a script.
 std::string interpreter_of(const std::string& path) {
   std::array<char, 256> start{};
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -37,8 +38,8 @@ void serve_binary(const std::string& path, const Send& send) {
   if (!binary.fault.empty()) {
     return send(Message{"finding"}.carry(Finding{
         "bad-program"_code, Severity::error, fmt::format("{} {}.", shell_word(path), binary.fault),
-        "Name an executable or a library for this node, or a Python interpreter. If it is "
-        "meant to be one, copy or build it again."}));
+        "Name an executable or a library for this node, or a Python interpreter. If the file "
+        "should be one, copy or build it again."}));
   }
   const auto libraries = binary.loads_libraries
                              ? resolve_libraries(binary.build, capture_environment())
@@ -47,7 +48,8 @@ void serve_binary(const std::string& path, const Send& send) {
   for (const std::string& library : libraries) {
     Build build = read_binary(library).build;
     build.driver_library = binary.build.driver_library;
-    // MPI and the like link a runtime only for programs that have GPU code of their own.
+    // A library such as MPI links a GPU runtime only to serve programs that use GPUs. So if the
+    // program itself uses a GPU, a library is reported only if it contains GPU code.
     if (build.vendor && (!binary.build.vendor || !build.code.units.empty()))
       send(Message{"build"}.carry(build));
   }
@@ -59,9 +61,9 @@ void serve_file(const std::string& path, const Send& send) {
   if (!is_python(interpreter)) {
     return send(Message{"finding"}.carry(
         Finding{"not-checked"_code, Severity::warning,
-                fmt::format("{} is a script for {}, so what it starts is unknown.",
+                fmt::format("{} is a script for {}, so gpuseat can't tell what it starts.",
                             shell_word(path), shell_word(interpreter)),
-                "Name the executable or the Python that it starts, with its variables set."}));
+                "Set the script's variables, and name the executable or Python that it starts."}));
   }
   const std::string found = find_program(interpreter, capture_environment());
   send(Message{"interpreter"}.set("word", interpreter).set("path", found));
@@ -80,16 +82,17 @@ Finding unfinished(const std::string& what, const Subprocess& child, const Reque
   if (child.crash()) {
     return {"not-checked"_code, Severity::warning,
             fmt::format("{} could not be checked: reading it ended with {}.", what, *child.crash()),
-            "See that it is whole, and is not being written."};
+            "Check that its files are complete, and that nothing is writing to them."};
   }
   return {"not-checked"_code, Severity::warning,
           fmt::format("{} gave no answer within {}: it hangs, or its file system is slow.", what,
                       helpers.timeout_text()),
-          "Try it alone. If it is only slow, allow longer: " +
+          "Run the program by itself. If it is only slow, allow more time: " +
               request.settings.spell("--deadline", "120")};
 }
 
-/// Gives the path of its interpreter, if it has one.
+/// Runs `task` in a helper process, and adds the builds and findings that it sends to `program`.
+/// Returns the path of the program's Python interpreter, or "" if it has none.
 std::string collect(const std::vector<std::string>& task, const Request& request,
                     Program& program) {
   const Helpers helpers = request.helpers.restarted();
@@ -112,10 +115,12 @@ std::string collect(const std::vector<std::string>& task, const Request& request
   return interpreter->text("path");
 }
 
-/// Each in a process of its own, since one's libraries would hide that another lacks them.
+/// Imports each of the program's frameworks in a separate process. In a shared process, libraries
+/// that one framework loaded would hide that another framework can't find them.
 void import_frameworks(const std::string& interpreter, const Request& request, Program& program) {
   Helpers helpers = request.helpers;
-  // A framework's first import from a network file system takes tens of seconds.
+  // The default timeout is tripled, because a framework's first import from a network file system
+  // takes tens of seconds.
   if (request.settings.origin_of("--deadline") == Origin::built_in) helpers.timeout *= 3;
   helpers = helpers.restarted();
   std::vector<std::unique_ptr<Subprocess>> children;
@@ -140,7 +145,7 @@ Program read_program(const std::string& name, const Request& request) {
   if (path.empty()) path = find_program("./" + name, request.environment());
   if (path.empty()) {
     throw usage_error(fmt::format("There is no program called {}.", excerpt(name)),
-                      "Give its path, or a name that is on PATH.");
+                      "Give the program's path, or a name that is on PATH.");
   }
   Program program{.name = name, .named = true};
   const std::string interpreter = collect({"program", "file", path}, request, program);

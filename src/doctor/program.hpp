@@ -1,4 +1,4 @@
-// Finds out how a program was built, for doctor.
+// These functions find out, for `gpuseat doctor`, which GPUs a user's program was built for.
 #pragma once
 
 #include "discovery/request.hpp"
@@ -6,14 +6,16 @@
 
 namespace gpuseat {
 
-/// An executable, a library, a Python interpreter or one of its scripts. Throws if there is none of
-/// that name.
+/// Inspects the program `name`, which may be an executable, a library, a Python interpreter or a
+/// Python script. Throws if no such file is found on PATH or in the current folder.
 Program read_program(const std::string& name, const Request& request);
 
-/// The active virtual or conda environment, of which nothing is run.
+/// Inspects the GPU frameworks of the active virtual or conda environment, without running any of
+/// its code. Returns nullopt if no environment is active.
 std::optional<Program> read_active_environment(const Request& request);
 
-/// The helper's half.
+/// Inspects a program inside a helper process, and sends the results to the parent. `task` is
+/// {"file", path}, {"import", interpreter, framework} or {"environment", folder}.
 void serve_program(const std::vector<std::string>& task, const Send& send);
 
 }  // namespace gpuseat

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <gpuseat/finding.hpp>
-
 #include "vendor/rules/traits.hpp"
 
 namespace gpuseat::bench {
@@ -13,11 +11,12 @@ std::vector<std::uint64_t> AllreduceSettings::sizes() const {
   if (smallest > largest) {
     throw usage_error(fmt::format("The smallest size, {}, is above the largest, {}.",
                                   size_text(smallest), size_text(largest)),
-                      "Give both -b and -e.");
+                      "Set both -b and -e, with -b no larger than -e.");
   }
   if (largest < size_of(std::ranges::max(elements, {}, size_of))) {
-    throw usage_error(fmt::format("{} holds no whole element.", size_text(largest)),
-                      "Give -e 8 or more.");
+    throw usage_error(
+        fmt::format("The largest size, {}, holds no whole element.", size_text(largest)),
+        "Set -e to 8 or more.");
   }
   std::vector<std::uint64_t> all;
   const auto factor = static_cast<std::uint64_t>(step_factor);
@@ -25,8 +24,8 @@ std::vector<std::uint64_t> AllreduceSettings::sizes() const {
        size = factor > 1 ? std::min(size, largest / factor + 1) * factor : size + step_bytes) {
     all.push_back(size);
     if (all.size() > most)
-      throw usage_error(fmt::format("That is more than {} sizes.", most),
-                        "Take larger steps, as with -f 2.");
+      throw usage_error(fmt::format("The range from -b to -e has more than {} sizes.", most),
+                        "Use larger steps, for example with -f 2.");
   }
   return all;
 }
@@ -38,7 +37,8 @@ Reducer::Reducer(const Gpu& gpu, const AllreduceSettings& settings)
   stream_ = runtime_.new_stream();
   input_ = runtime_.device_buffer(settings.largest);
   output_ = runtime_.device_buffer(settings.largest);
-  constexpr std::uint64_t least = 16U << 10U;  // a whole period of any type
+  // The staging buffer needs 16 KiB to hold one period of the test pattern for any element type.
+  constexpr std::uint64_t least = 16U << 10U;
   constexpr std::uint64_t most = 32U << 20U;
   staging_ = runtime_.pinned_buffer(std::clamp(settings.largest, least, most));
 }
@@ -49,7 +49,7 @@ void Reducer::check(unsigned code, std::string_view action) const {
   throw Error("collective-failed"_code,
               fmt::format("{} could not {}: {}.", library_.path(), action,
                           explain != nullptr ? explain(code) : std::to_string(code)),
-              "For the reason, run it again with NCCL_DEBUG=WARN.");
+              "To see the reason, run the benchmark again with NCCL_DEBUG=WARN.");
 }
 
 int Reducer::version() const {
@@ -74,22 +74,19 @@ std::size_t Reducer::count_wrong(const Reduction& reduction, Bytes in, Bytes out
                                  const std::function<void()>& reduce) const {
   const Bytes host =
       staging_.bytes().first(staging_.size / reduction.period_bytes() * reduction.period_bytes());
-  const auto piece = [&](Bytes device, std::size_t at) {
-    return device.subspan(at, std::min(host.size(), device.size() - at));
-  };
   const auto fill = [&](Bytes device) {
-    for (std::size_t at = 0; at < device.size(); at += host.size())
-      runtime_.queue_copy(stream_, piece(device, at), host.first(piece(device, at).size()));
+    for (const Bytes to : pieces_of(device, host.size()))
+      runtime_.queue_copy(stream_, to, host.first(to.size()));
     runtime_.finish(stream_);
   };
-  std::ranges::fill(host, 0xff);  // so that an earlier right result can't pass for this one
+  // The output buffer is overwritten first, so that an earlier correct result can't pass the check.
+  std::ranges::fill(host, 0xff);
   fill(out);
   reduction.write_input(host);
   fill(in);
   reduce();
   std::size_t wrong = 0;
-  for (std::size_t at = 0; at < out.size(); at += host.size()) {
-    const Bytes from = piece(out, at);
+  for (const Bytes from : pieces_of(out, host.size())) {
     runtime_.queue_copy(stream_, host.first(from.size()), from);
     runtime_.finish(stream_);
     wrong += reduction.count_wrong(host.first(from.size()));

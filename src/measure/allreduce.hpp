@@ -1,4 +1,4 @@
-// One rank's part in the all-reduce benchmark. It knows nothing of MPI.
+// This header has the GPU work of one rank in the all-reduce benchmark. It does not use MPI.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace gpuseat::bench {
 
-/// With nccl-tests' defaults.
+/// AllreduceSettings holds the benchmark's options. The defaults are those of nccl-tests.
 struct AllreduceSettings {
   std::uint64_t smallest = 32U << 20U;
   std::uint64_t largest = 32U << 20U;
@@ -21,11 +21,15 @@ struct AllreduceSettings {
   std::vector<Operation> operations{Operation::sum};
   std::vector<Element> elements{Element::single};
 
-  /// Throws if the flags give none, or too many.
+  /// Returns the message sizes to measure, in bytes. Throws if the settings yield no usable size,
+  /// or too many sizes.
   [[nodiscard]] std::vector<std::uint64_t> sizes() const;
 };
 
+/// An AllreduceRow holds the results for one element type, operation and message size.
 struct AllreduceRow {
+  /// A Side holds the seconds that one all-reduce took, and the number of wrong elements if the
+  /// results were checked.
   struct Side {
     double seconds = 0;
     std::optional<double> wrong;
@@ -33,7 +37,8 @@ struct AllreduceRow {
   Element element;
   Operation operation;
   std::uint64_t count;
-  std::array<Side, 2> sides{};  ///< out of place, then in place
+  /// `sides` holds the out-of-place result, and then the in-place result.
+  std::array<Side, 2> sides{};
 
   [[nodiscard]] std::uint64_t bytes() const { return count * size_of(element); }
   [[nodiscard]] double gb_per_s(const Side& side) const {
@@ -41,20 +46,26 @@ struct AllreduceRow {
   }
 };
 
-/// nccl-tests' factor from a rank's bandwidth to the busiest link's.
+/// Returns the factor by which nccl-tests converts an all-reduce's algorithm bandwidth to its bus
+/// bandwidth, which is the rate on the busiest link.
 inline double bus_factor(std::size_t ranks) {
   return 2.0 * static_cast<double>(ranks - 1) / static_cast<double>(ranks);
 }
 
+/// A Reducer runs and verifies one rank's all-reduce calls, through NCCL or RCCL.
 class Reducer {
  public:
-  /// Does all that one rank can fail at alone: the context, the libraries and the memory.
+  /// Loads the libraries, creates the GPU context and allocates the buffers. These are the steps
+  /// that can fail on a single rank, so they come before any collective call.
   Reducer(const Gpu& gpu, const AllreduceSettings& settings);
 
+  /// Returns the version number of the NCCL or RCCL library.
   [[nodiscard]] int version() const;
+  /// Creates the communicator id that one rank must distribute to all the others for join().
   [[nodiscard]] nccl::UniqueId new_id() const;
-  // Every rank must call these two alike.
+  /// Joins the communicator `id` as rank `rank` of `ranks`. Every rank must make this call.
   void join(const nccl::UniqueId& id, int rank, int ranks);
+  /// Times and checks an all-reduce of `bytes` bytes. Every rank must pass the same arguments.
   [[nodiscard]] AllreduceRow measure(Element element, Operation operation,
                                      std::uint64_t bytes) const;
 

@@ -2,7 +2,6 @@
 
 #include "base/table.hpp"
 #include "model/json.hpp"
-#include "model/names.hpp"
 
 namespace gpuseat::bench {
 namespace {
@@ -112,13 +111,13 @@ std::string allreduce_text(const AllreduceReport& report, const Terminal& termin
              3);
   const double factor = bus_factor(report.ranks.size());
   for (const AllreduceRow& row : report.rows) {
-    const auto& [apart, in_place] = row.sides;
-    const double wrong = apart.wrong.value_or(0) + in_place.wrong.value_or(0);
+    const auto& [out_of_place, in_place] = row.sides;
+    const double wrong = out_of_place.wrong.value_or(0) + in_place.wrong.value_or(0);
     rows.add({size_text(row.bytes()), name_of(row.element), name_of(row.operation),
-              real_text(apart.seconds * 1e6), real_text(row.gb_per_s(apart)),
-              real_text(row.gb_per_s(apart) * factor), real_text(in_place.seconds * 1e6),
+              real_text(out_of_place.seconds * 1e6), real_text(row.gb_per_s(out_of_place)),
+              real_text(row.gb_per_s(out_of_place) * factor), real_text(in_place.seconds * 1e6),
               real_text(row.gb_per_s(in_place) * factor),
-              apart.wrong ? fmt::format("{:.0f}", wrong) : "unchecked"},
+              out_of_place.wrong ? fmt::format("{:.0f}", wrong) : "unchecked"},
              wrong > 0 ? Tone::bad : Tone::plain);
   }
   return ranks.text(terminal) + "\n" + rows.text(terminal);

@@ -1,4 +1,5 @@
-// gpuseat check: a helper for each GPU loads it, verifies its work and reads its health.
+// `gpuseat check` starts one helper process for each GPU. The helper puts the GPU under load,
+// verifies the results and reads the GPU's health.
 #pragma once
 
 #include "discovery/request.hpp"
@@ -6,28 +7,35 @@
 
 namespace gpuseat {
 
+/// CheckJob says which GPUs `gpuseat check` tests, and for how long.
 struct CheckJob {
   std::vector<Device> gpus;
-  std::chrono::milliseconds load;          ///< how long the arithmetic lasts
-  std::chrono::milliseconds step_timeout;  ///< for one step
+  /// `load` is how long each GPU runs the arithmetic stress test.
+  std::chrono::milliseconds load;
+  /// A GPU's test counts as hung if it reports no progress for `step_timeout`.
+  std::chrono::milliseconds step_timeout;
 };
 
-/// Takes how much of the load is done, from 0 to 1.
+/// A CheckProgress callback receives the completed fraction of the stress test, from 0 to 1.
 using CheckProgress = std::function<void(double)>;
 
-/// The record's GPUs, after adding those of `more`: a seat has only one MIG slice, and a default
-/// may limit it too.
+/// Returns the GPUs to test, and stores them in `record.gpus`. They are the GPUs already in the
+/// record plus the discrete GPUs in `more`. `more` exists because a rank is assigned at most one
+/// MIG slice, and a default setting may also limit its GPUs.
 std::vector<Device> choose_gpus_to_check(const Scan& scan, const std::vector<Device>& more,
                                          Record& record);
-/// Adds what no one GPU's test shows: cards that are lost or missing, and links that are down.
+/// Adds to `record` the node-wide faults that no single GPU's test shows: GPUs that are lost or
+/// missing, and links between GPUs that are down.
 void review_node(Scan scan, const Request& request, Record& record);
 
-/// Adds figures, health and findings to the record. `survey` has the seat's variables.
+/// Tests the GPUs of `job`, and adds the measurements, health readings and findings to `record`.
+/// `scan.environment` must hold the variables that were set for this rank's GPUs.
 void run_check(const CheckJob& job, const Scan& scan, const Request& request,
                const CheckProgress& progress, Record& record);
 
-/// The helper's side. The task is the GPU, the sysroot, the name of the node's turn at copying, and
-/// the load and the patience in milliseconds. With no load, it only reads the GPU's health.
+/// Tests one GPU inside a helper process. `task` holds the serialised GPU, the root folder of /proc
+/// and /sys, the socket name that locks the node's copy tests, the duration of the load, and the
+/// step timeout. Both times are in milliseconds. With a load of 0, only the GPU's health is read.
 void serve_check(const std::vector<std::string>& task, const Send& send);
 
 }  // namespace gpuseat

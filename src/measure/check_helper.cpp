@@ -1,22 +1,174 @@
-// One GPU's check, inside the helper process.
+// This file is the part of `gpuseat check` that tests one GPU, inside a helper process.
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
+#include <cstring>
 #include <thread>
 
 #include "measure/check.hpp"
 #include "measure/copies.hpp"
-#include "measure/load.hpp"
 #include "os/affinity.hpp"
 #include "os/sockets.hpp"
 #include "seat/process_binding.hpp"
+#include "vendor/backend.hpp"
 
 namespace gpuseat {
 namespace {
 
-/// GPUs share switches and the host's memory, so a copy shows its speed only alone. One that hangs
-/// keeps the others waiting no longer than `patience`.
-void wait_for_gpus(SocketServer& server, const std::string& name,
-                   std::chrono::milliseconds step_timeout, const Send& send) {
+/// Returns what one launch of the test kernel adds to the checksum of a GPU thread with this
+/// `seed`. The GPU uses fma. A double holds each product exactly, and for these values it rounds to
+/// the same floats as fma does, which the tests confirm.
+std::uint32_t expected_sum(int seed) {
+  std::array<std::array<float, 2>, arithmetic::pairs> pairs{};
+  for (std::size_t at = 0; at < pairs.size(); ++at)
+    pairs.at(at) = {1 + static_cast<float>(seed) / arithmetic::seeds + static_cast<float>(at) / 256,
+                    0.5F};
+  constexpr double turn = arithmetic::turn;
+  for (int step = 0; step < arithmetic::steps; ++step) {
+    for (auto& [x, y] : pairs) {
+      x = static_cast<float>(x - y * turn);
+      y = static_cast<float>(y + x * turn);
+    }
+  }
+  std::uint32_t sum = 0;
+  for (const auto& [x, y] : pairs)
+    sum += std::bit_cast<std::uint32_t>(x) + std::bit_cast<std::uint32_t>(y);
+  return sum;
+}
+
+/// ArithmeticLoad runs the stress-test kernel on one GPU, and verifies the per-thread checksums
+/// that its launches accumulate.
+class ArithmeticLoad {
+ public:
+  ArithmeticLoad(const bench::GpuRuntime& runtime, int processors)
+      : runtime_(runtime),
+        blocks_(static_cast<unsigned>(std::max(1, processors)) * blocks_per_processor),
+        kernel_(runtime.load_arithmetic()),
+        stream_(runtime.new_stream()),
+        sums_(runtime.device_buffer(threads() * sizeof(std::uint32_t))),
+        copy_(runtime.pinned_buffer(sums_.size)) {
+    runtime.queue_copy(stream_, sums_.bytes(), copy_.bytes());
+    for (int seed = 0; seed < arithmetic::seeds; ++seed) expected_.push_back(expected_sum(seed));
+  }
+
+  /// Launches the kernel once to warm up and then `launches` times, and verifies the checksums.
+  /// Calls `meanwhile` while the GPU works. Returns the mean seconds of one launch.
+  double run(int launches, const std::function<void()>& meanwhile = {}) {
+    const auto queue = [&] {
+      runtime_.queue_arithmetic(stream_, kernel_, blocks_, sums_.bytes());
+      ++launched_;
+    };
+    const double seconds = runtime_.time({{stream_, queue}}, 1, launches, meanwhile).front();
+    verify();
+    return std::max(seconds, 1e-6);
+  }
+
+  [[nodiscard]] bool correct() const { return correct_; }
+  /// Returns the floating-point operations of one kernel launch. A multiply-add counts as two.
+  [[nodiscard]] double operations() const {
+    return 4.0 * arithmetic::pairs * arithmetic::steps * static_cast<double>(threads());
+  }
+
+ private:
+  static constexpr unsigned blocks_per_processor = 8;
+
+  [[nodiscard]] std::size_t threads() const {
+    return std::size_t{blocks_} * arithmetic::block_threads;
+  }
+
+  void verify() {
+    runtime_.queue_copy(stream_, copy_.bytes(), sums_.bytes());
+    runtime_.finish(stream_);
+    for (std::size_t thread = 0; thread < threads() && correct_; ++thread) {
+      std::uint32_t sum = 0;
+      std::memcpy(&sum, &copy_.bytes()[thread * sizeof sum], sizeof sum);
+      correct_ = sum == launched_ * expected_[thread % arithmetic::seeds];
+    }
+  }
+
+  const bench::GpuRuntime& runtime_;
+  unsigned blocks_;
+  TransferApi::Handle kernel_;
+  bench::GpuRuntime::Stream stream_;
+  bench::Buffer sums_;
+  bench::Buffer copy_;
+  std::vector<std::uint32_t> expected_;
+  std::uint32_t launched_ = 0;
+  bool correct_ = true;
+};
+
+/// HealthHistory summarises a GPU's health readings. The summary is the latest reading, but with
+/// the mean clock, and with every slowdown reason that was seen more than once.
+class HealthHistory {
+ public:
+  const HealthReadings& add(const HealthReadings& reading) {
+    summary_ = reading;
+    if (reading.clock_mhz) {
+      megahertz_sum_ += *reading.clock_mhz;
+      summary_.clock_mhz = static_cast<int>(megahertz_sum_ / ++clock_samples_);
+    }
+    for (const std::string& reason : reading.slowdowns) ++slowdowns_[reason];
+    summary_.slowdowns.clear();
+    // A slowdown that was seen only once is ignored, because a card may report one briefly while it
+    // changes its clock (nvml.h, API version 13).
+    for (const auto& [reason, times] : slowdowns_) {
+      if (times > 1) summary_.slowdowns.push_back(reason);
+    }
+    return summary_;
+  }
+  [[nodiscard]] int megahertz() const { return summary_.clock_mhz.value_or(0); }
+
+ private:
+  HealthReadings summary_;
+  std::int64_t megahertz_sum_ = 0;
+  int clock_samples_ = 0;
+  std::map<std::string, int> slowdowns_;
+};
+
+/// Runs the stress-test kernel for `seconds` on the selected GPU, which must be device 0. After
+/// each batch it sends the GPU's health ("condition") and the elapsed seconds ("load"). At the end
+/// it sends the speed and whether the results were correct ("result").
+void load_gpu(const bench::GpuRuntime& runtime, double seconds, const HealthReader& read_health,
+              const Send& send) {
+  const arithmetic::Units units = runtime.units(0);
+  ArithmeticLoad load(runtime, units.processors);
+  // A batch has at most about 256 launches. The driver's queue is finite, and a launch that blocked
+  // on a full queue would delay the health reading that is taken during the batch.
+  const auto launches_for = [](double span, double launch) {
+    return static_cast<int>(std::clamp(span / launch, 1.0, 256.0));
+  };
+  constexpr double warm_up_seconds = 0.05;
+  double launch = load.run(launches_for(warm_up_seconds, load.run(2)));
+
+  HealthHistory history;
+  const auto take_reading = [&] {
+    if (const auto reading = read_health()) send(Message{"condition"}.carry(history.add(*reading)));
+  };
+  constexpr int fewest_batches = 5;
+  const double batch = std::clamp(seconds / fewest_batches, 0.02, 0.5);
+  double done = 0;
+  double operations = 0;
+  for (int batches = 0; batches < fewest_batches || (done < seconds && load.correct()); ++batches) {
+    const int launches = launches_for(batch, launch) + 1;
+    launch = load.run(launches, take_reading);
+    done += launch * launches;
+    operations += load.operations() * launches;
+    send(Message{"load"}.set("seconds", done));
+  }
+  Message result =
+      Message{"result"}.set("test", arithmetic_test).set("verified", load.correct() ? 1 : 0);
+  result.set("gflops", operations / done / 1e9);
+  if (const double peak = 2e-3 * units.processors * units.lanes * history.megahertz(); peak > 0)
+    result.set("peak_gflops", peak);
+  send(result);
+}
+
+/// Takes the node-wide lock for copy tests, which is the socket name `name`. GPUs share PCIe
+/// switches and host memory, so a copy reaches its full speed only when it runs alone. The wait
+/// ends without the lock after `step_timeout`, so that a hung GPU can't block the others.
+void take_copy_lock(SocketServer& server, const std::string& name,
+                    std::chrono::milliseconds step_timeout, const Send& send) {
   const Deadline last = Clock::now() + step_timeout;
   for (int tries = 0; !server.open(name) && Clock::now() < last; ++tries) {
     if (tries % 10 == 0) send({"alive"});
@@ -31,8 +183,8 @@ void serve_check(const std::vector<std::string>& task, const Send& send) {
   const std::chrono::milliseconds load(parse_number<std::int64_t>(task.at(3)).value_or(0));
   const std::chrono::milliseconds step_timeout(parse_number<std::int64_t>(task.at(4)).value_or(0));
   send(Message{"helper"}.set("pid", ::getpid()));
-  const HealthReader read_condition = backend_of(gpu.vendor).watch_health(Files(task.at(1)), gpu);
-  if (auto idle = read_condition()) {
+  const HealthReader read_health = backend_of(gpu.vendor).watch_health(Files(task.at(1)), gpu);
+  if (auto idle = read_health()) {
     idle->clock_mhz.reset();
     send(Message{"condition"}.carry(*idle));
   }
@@ -43,13 +195,14 @@ void serve_check(const std::vector<std::string>& task, const Send& send) {
   const bench::GpuRuntime runtime(gpu.vendor);
   runtime.select(0, gpu.pci);
   send({"alive"});
-  load_gpu(runtime, std::chrono::duration<double>(load).count(), read_condition, send);
+  load_gpu(runtime, std::chrono::duration<double>(load).count(), read_health, send);
   {
-    SocketServer turn;
-    wait_for_gpus(turn, task.at(2), step_timeout, send);
+    SocketServer lock;
+    take_copy_lock(lock, task.at(2), step_timeout, send);
     bench::measure_gpu(runtime, 0, gpu.pci, {}, send);
   }
-  // While this process lives, the parent can tell its context from an intruder's.
+  // The helper stays alive after its last message, so that the parent can still tell the helper's
+  // GPU context from that of another process.
   send({"measured"});
   std::this_thread::sleep_for(2 * step_timeout);
 }

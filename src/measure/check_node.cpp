@@ -1,4 +1,4 @@
-// What a check says of the node as a whole.
+// This file chooses the GPUs that `gpuseat check` tests, and reports faults of the whole node.
 #include <algorithm>
 
 #include "discovery/read_machine.hpp"
@@ -23,7 +23,8 @@ std::vector<Device> choose_gpus_to_check(const Scan& scan, const std::vector<Dev
 void review_node(Scan scan, const Request& request, Record& record) {
   bool lost = false;
   for (Finding& finding : record.findings) {
-    // A seat goes on without such a card, and so only warns of it.
+    // A lost or unusable GPU is only a warning when a job starts, since the job can run without it.
+    // For a check it is an error.
     if (!is_one_of(finding.code, {"gpu-lost"_code, "gpu-not-started"_code, "wrong-module"_code,
                                   "gpu-unresponsive"_code}))
       continue;
@@ -33,19 +34,21 @@ void review_node(Scan scan, const Request& request, Record& record) {
   const std::vector<Device>& gpus = scan.view().gpus;
   const auto present = static_cast<std::size_t>(std::ranges::count_if(
       gpus, [](const Device& gpu) { return gpu.file.access != Access::missing; }));
-  const auto promised = scheduler_job(scan.environment).gpus_on_node;
-  // One of several ranks may be in a container that has its own GPUs alone.
-  if (record.local_size == 1 && !lost && present < promised) {
-    record.findings.push_back({"gpu-missing"_code, Severity::error,
-                               fmt::format("{} gave this job {} here, but only {} can be found.",
-                                           scheduler.title, counted(promised, "GPU"), present),
-                               "Drain the node, and run gpuseat doctor there."});
-  } else if (record.local_size == 1 && promised == 0 && present < gpus.size()) {
+  const auto allocated = scheduler_job(scan.environment).gpus_on_node;
+  // The GPU count is compared only if this is the node's only rank, because one of several ranks
+  // may be in a container that shows only its own GPUs.
+  if (record.local_size == 1 && !lost && present < allocated) {
+    record.findings.push_back(
+        {"gpu-missing"_code, Severity::error,
+         fmt::format("{} gave this job {} on this node, but only {} can be found.", scheduler.title,
+                     counted(allocated, "GPU"), present),
+         "Drain the node, and run gpuseat doctor there."});
+  } else if (record.local_size == 1 && allocated == 0 && present < gpus.size()) {
     record.findings.push_back(
         {"not-checked"_code, Severity::note,
-         fmt::format("{} of the node's {} had no device file here, and went untested.",
+         fmt::format("{} of the node's {} had no device file and went untested.",
                      gpus.size() - present, counted(gpus.size(), "GPU")),
-         "If this is no container, run gpuseat doctor."});
+         "Unless this check ran in a container, run gpuseat doctor."});
   }
   if (present < 2 || record.local_rank.value_or(0) != 0) return;
   add_links(scan.machine, request.with(request.helpers.restarted()), scan.vendor);

@@ -1,17 +1,15 @@
-// Starts the helpers that measure, and watches them.
+// This file is the parent side of the copy benchmarks. It starts and monitors the helper processes
+// that do the measuring.
 #include "measure/copies.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "model/names.hpp"
-
 namespace gpuseat::bench {
 namespace {
 
-using Progress = std::function<void(std::string_view)>;
-
-/// One way, after the line code and before packet headers.
+/// Returns the theoretical GB/s of the GPU's PCIe link in one direction, or nullopt if unknown. The
+/// figure allows for the line encoding, but not for packet headers.
 std::optional<double> link_limit(const Device& gpu) {
   if (!gpu.link_width || !gpu.link_gigatransfers) return std::nullopt;
   const double rate = *gpu.link_gigatransfers;
@@ -19,7 +17,8 @@ std::optional<double> link_limit(const Device& gpu) {
   return rate * payload * *gpu.link_width / 8;
 }
 
-/// The host bridge and the root port. GPUs with no port above them share nothing that is known.
+/// Returns the address of the PCIe root port above `gpu`, which identifies a link that GPUs may
+/// share. A GPU with no known root port gets its own address, so that it matches no other GPU.
 std::string root_port(const Device& gpu) {
   const auto bridges = split(gpu.bridges, '/');
   return bridges.size() < 2 ? gpu.pci : std::string(bridges[1]);
@@ -41,14 +40,16 @@ Measurement measurement_of(const Message& message, const std::vector<Device>& gp
   } else if (result.test != "on_device" && result.test != "peer") {
     result.link = root_port(gpu);
     const double limit = link_limit(gpu).value_or(0) * (result.test == "both_ways" ? 2 : 1);
-    // A copy that beats the limit took some other way, or the link that a VM shows is made up.
+    // The PCIe limit is omitted if the copy was faster than it. The data then took another path, or
+    // a virtual machine reports a false link.
     if (limit > 0 && result.gb_per_s.value_or(0) <= limit) result.link_limit_gb_per_s = limit;
   }
   return result;
 }
 
-void watch(const CopyJob& job, const std::vector<Device>& gpus, const Helpers& helpers,
-           const Progress& progress, CopyResults& all) {
+void run_helper(const CopyJob& job, const Helpers& helpers, const Progress& progress,
+                CopyResults& all) {
+  const std::vector<Device>& gpus = job.gpus;
   std::vector<std::string> task{"bench", name_of(gpus.front().vendor), job.peers ? "peer" : "copy",
                                 join(job.sizes, ",")};
   for (const Device& gpu : gpus)
@@ -66,9 +67,7 @@ void watch(const CopyJob& job, const std::vector<Device>& gpus, const Helpers& h
     if (child->messages().size() > seen) deadline = Clock::now() + job.step_timeout;
   }
   progress("");
-  CopyJob part = job;
-  part.gpus = gpus;
-  collect_results(*child, part, ended, all);
+  collect_results(*child, job, ended, all);
 }
 
 }  // namespace
@@ -88,14 +87,13 @@ void collect_results(const Subprocess& child, const CopyJob& job, bool ended, Co
     if (result.verified != false) continue;
     if (job.peers) pairs.push_back(join(result.gpus, " to ", describe));
     if (std::exchange(corrupt, true)) continue;
-    all.findings.push_back(
-        {"verify-failed"_code, Severity::error,
-         fmt::format("Data came out wrong in {}{}: {}.", result.test,
-                     result.bytes > 0 ? " of " + size_text(result.bytes) : "",
-                     join(result.gpus, " to ", card_name)),
-         job.peers ? "Check that the IOMMU and PCIe ACS allow peer access; else report the cards "
-                     "by their serials."
-                   : "Drain the node, and report the card by its serial."});
+    all.findings.push_back({"verify-failed"_code, Severity::error,
+                            fmt::format("Data came out wrong in {}{}: {}.", result.test,
+                                        result.bytes > 0 ? " of " + size_text(result.bytes) : "",
+                                        join(result.gpus, " to ", card_name)),
+                            job.peers ? "Check that the IOMMU and PCIe ACS allow peer access. If "
+                                        "they do, report the cards by their serials."
+                                      : "Drain the node, and report the card by its serial."});
   }
   if (pairs.size() > 1) {
     std::ranges::find(all.findings, "verify-failed"_code, &Finding::code)->message +=
@@ -111,17 +109,18 @@ void collect_results(const Subprocess& child, const CopyJob& job, bool ended, Co
     all.findings.push_back(
         {"runtime-crashed"_code, Severity::error,
          fmt::format("{}: the benchmark ended with {}.", subject, *crash),
-         "If the host ran out of memory, choose a smaller --size; else run gpuseat doctor."});
+         "If the host ran out of memory, choose a smaller --size. Otherwise run gpuseat doctor."});
   }
 }
 
 CopyResults run_copies(const CopyJob& job, const Helpers& helpers, const Progress& progress) {
   CopyResults all;
   if (job.peers) {
-    watch(job, job.gpus, helpers, progress, all);
+    run_helper(job, helpers, progress, all);
     return all;
   }
-  for (const Device& gpu : job.gpus) watch(job, {gpu}, helpers, progress, all);
+  for (const Device& gpu : job.gpus)
+    run_helper({false, job.sizes, {gpu}, job.step_timeout}, helpers, progress, all);
   return all;
 }
 

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "base/pci.hpp"
-#include "model/names.hpp"
 #include "vendor/backend.hpp"
 #include "vendor/rules/native_errors.hpp"
 
@@ -17,16 +16,23 @@ namespace {
 const TransferApi& api_of(Vendor vendor) {
   if (const TransferApi* api = backend_of(vendor).transfers) return *api;
   throw usage_error(fmt::format("gpuseat has no benchmark for {} GPUs.", title_of(vendor)),
-                    "Use ze_bandwidth, of Level Zero's tests.");
+                    "Use ze_bandwidth from the Level Zero tests instead.");
 }
 
 }  // namespace
+
+std::vector<Bytes> pieces_of(Bytes bytes, std::size_t size) {
+  std::vector<Bytes> pieces;
+  for (std::size_t at = 0; at < bytes.size(); at += size)
+    pieces.push_back(bytes.subspan(at, std::min(size, bytes.size() - at)));
+  return pieces;
+}
 
 void require_library(const Library& library, std::string_view title) {
   if (library) return;
   throw Error("library-missing"_code,
               fmt::format("{} can't be loaded: {}.", title, library.error()),
-              "Install it, or put its folder on LD_LIBRARY_PATH.");
+              "Install the library, or put its folder on LD_LIBRARY_PATH.");
 }
 
 GpuRuntime::GpuRuntime(Vendor vendor) : api_(api_of(vendor)), library_(api_.load()) {
@@ -45,18 +51,20 @@ void GpuRuntime::select(int ordinal, std::string_view pci) const {
   check(api_.select(library_, ordinal), fmt::format("start on GPU {}", pci));
   TextBuffer buffer;
   api_.pci_address(library_, buffer.data(), TextBuffer::size, ordinal);
-  // Up to the function, in which HIP prints a partition's number.
+  // The PCI addresses are compared without the function digit, because HIP puts the number of a GPU
+  // partition there.
   const std::string found = normal_pci_address(buffer.text());
   if (found.empty() || found.starts_with(pci.substr(0, pci.rfind('.')))) return;
   throw Error("prediction-differs"_code,
-              fmt::format("Device {} is GPU {}, and not {} as was predicted.", ordinal, found, pci),
-              "Add --ask always.");
+              fmt::format("Device {} is GPU {}, but gpuseat predicted {}.", ordinal, found, pci),
+              "Add --ask always, so that gpuseat queries the runtime for its device order.");
 }
 
 bool GpuRuntime::connect(int ordinal, int peer) const {
   int possible = 0;
-  check(api_.can_access_peer(library_, &possible, ordinal, peer), "ask about peer access");
-  constexpr unsigned already_enabled = 704;  // in CUDA and in HIP
+  check(api_.can_access_peer(library_, &possible, ordinal, peer), "query peer access");
+  // CUDA and HIP both use this error code for "peer access is already enabled".
+  constexpr unsigned already_enabled = 704;
   const unsigned code = possible != 0 ? api_.enable_peer(library_, peer) : 0;
   if (code != already_enabled) check(code, "enable peer access");
   return possible != 0;
@@ -81,7 +89,8 @@ Buffer GpuRuntime::device_buffer(std::size_t size) const {
 Buffer GpuRuntime::pinned_buffer(std::size_t size) const {
   constexpr unsigned out_of_memory = 2;
   const std::string action = fmt::format("pin {} of host memory", size_text(size));
-  // The kernel may promise memory that it lacks, and then kill some process for it.
+  // A request for more than a quarter of the host's memory is refused. Linux may overcommit, and
+  // would then kill some process to provide the pages.
   if (size / static_cast<std::size_t>(::getpagesize()) >
       static_cast<std::size_t>(::get_phys_pages()) / 4)
     check(out_of_memory, action);
@@ -93,7 +102,8 @@ Buffer GpuRuntime::pinned_buffer(std::size_t size) const {
                    ::munmap(memory, size);
                  }},
                 size};
-  ::madvise(start, size, MADV_HUGEPAGE);  // they fault and pin several times faster
+  // Huge pages are several times faster to fault in and to pin than normal pages.
+  ::madvise(start, size, MADV_HUGEPAGE);
   std::memset(start, 0, size);
   check(api_.pin(library_, start, size, 0), action);
   return buffer;
@@ -132,13 +142,6 @@ void GpuRuntime::queue_arithmetic(Stream stream, TransferApi::Handle kernel, uns
         "launch the kernel");
 }
 
-TransferApi::Handle GpuRuntime::mark(Stream stream) const {
-  TransferApi::Handle event = nullptr;
-  check(api_.create_event(library_, &event, 0), "create an event");
-  check(api_.record_event(library_, event, stream), "record an event");
-  return event;
-}
-
 std::vector<double> GpuRuntime::time(const std::vector<Lane>& lanes, int warm_ups, int rounds,
                                      const std::function<void()>& meanwhile) const {
   const auto queue_then_mark = [&](int count) {
@@ -146,11 +149,14 @@ std::vector<double> GpuRuntime::time(const std::vector<Lane>& lanes, int warm_up
       for (const Lane& lane : lanes) lane.queue();
     }
     std::vector<TransferApi::Handle> events;
-    events.reserve(lanes.size());
-    for (const Lane& lane : lanes) events.push_back(mark(lane.stream));
+    for (const Lane& lane : lanes) {
+      check(api_.create_event(library_, &events.emplace_back(), 0), "create an event");
+      check(api_.record_event(library_, events.back(), lane.stream), "record an event");
+    }
     return events;
   };
-  // No wait after the warm-ups: they keep the device busy while the timed rounds are queued.
+  // The host does not wait for the warm-up rounds to finish, so they keep the GPU busy while the
+  // timed rounds are being queued.
   const auto starts = queue_then_mark(warm_ups);
   const auto ends = queue_then_mark(rounds);
   if (meanwhile) meanwhile();

@@ -1,4 +1,5 @@
-// A GPU runtime's memory, streams and events, with failures as errors that name the cause.
+// GpuRuntime wraps the memory, streams and events of CUDA or HIP for the benchmarks. A failed call
+// throws an Error that names the cause.
 #pragma once
 
 #include <functional>
@@ -11,7 +12,10 @@ namespace gpuseat::bench {
 
 using Bytes = std::span<unsigned char>;
 
-/// Freed with its last copy.
+/// Splits `bytes` into consecutive pieces of `size` bytes. The last piece may be shorter.
+std::vector<Bytes> pieces_of(Bytes bytes, std::size_t size);
+
+/// A Buffer is shared GPU or host memory, which is freed when the last copy of the Buffer goes.
 struct Buffer {
   std::shared_ptr<unsigned char> start;
   std::size_t size = 0;
@@ -22,53 +26,62 @@ struct Buffer {
 class GpuRuntime {
  public:
   using Stream = TransferApi::Handle;
-  /// Queues one round of work on its stream.
+  /// A Lane is a stream together with a function that queues one round of work on that stream.
   struct Lane {
     Stream stream;
     std::function<void()> queue;
   };
 
-  /// Throws if the vendor has no such interface, or its library can't be loaded.
+  /// Loads the vendor's runtime library. Throws if gpuseat has no benchmark support for the vendor,
+  /// or if the library can't be loaded.
   explicit GpuRuntime(Vendor vendor);
 
-  /// Throws unless the runtime finds the GPU where it is expected. An empty address is not checked.
+  /// Makes device `ordinal` the current GPU. Throws if the runtime reports a PCI address other than
+  /// `pci` for it. An empty `pci` skips that check.
   void select(int ordinal, std::string_view pci) const;
-  /// Lets the selected GPU, `ordinal`, reach `peer`. Says whether it can.
+  /// Enables peer access from the current GPU, which must be device `ordinal`, to device `peer`.
+  /// Returns false if the hardware does not allow it.
   [[nodiscard]] bool connect(int ordinal, int peer) const;
-  /// Over PCIe, CUDA allows a GPU only eight peers at once.
+  /// Disables access to device `peer`. Over PCIe, CUDA allows a GPU only eight peers at once.
   void disconnect(int peer) const { check(api_.disable_peer(library_, peer), "end peer access"); }
 
-  // These belong to the selected GPU.
+  /// Returns the free memory of the current GPU.
   [[nodiscard]] std::size_t free_bytes() const;
+  /// Allocates `size` bytes on the current GPU.
   [[nodiscard]] Buffer device_buffer(std::size_t size) const;
-  /// First touched by the calling thread, so that it lies on that thread's NUMA node.
+  /// Allocates pinned host memory. The calling thread touches it first, so that it lies on that
+  /// thread's NUMA node.
   [[nodiscard]] Buffer pinned_buffer(std::size_t size) const;
   [[nodiscard]] Stream new_stream() const;
 
   void queue_copy(Stream stream, Bytes to, Bytes from) const;
+  /// Waits until all the work queued on `stream` is complete.
   void finish(Stream stream) const;
-  /// Seconds a round on each lane, by the device's own events. The lanes run at once, and so does
-  /// `meanwhile`.
+  /// Runs `warm_ups` untimed rounds and then `rounds` timed rounds on all `lanes` concurrently, and
+  /// calls `meanwhile` while the GPU works. Returns each lane's mean seconds per round, measured
+  /// with GPU events.
   [[nodiscard]] std::vector<double> time(const std::vector<Lane>& lanes, int warm_ups, int rounds,
                                          const std::function<void()>& meanwhile = {}) const;
 
-  /// For the selected GPU.
+  /// Loads the arithmetic stress-test kernel on the current GPU, and returns the kernel's handle.
   [[nodiscard]] TransferApi::Handle load_arithmetic() const;
+  /// Returns how many multiprocessors device `ordinal` has, and how many FP32 lanes each has.
   [[nodiscard]] arithmetic::Units units(int ordinal) const { return api_.units(library_, ordinal); }
+  /// Queues one launch of the stress-test `kernel`. Each GPU thread adds to its checksum in `sums`.
   void queue_arithmetic(Stream stream, TransferApi::Handle kernel, unsigned blocks,
                         Bytes sums) const;
 
+  /// Loads the vendor's collective communication library, NCCL or RCCL.
   [[nodiscard]] Library load_collectives() const { return api_.load_collectives(); }
 
  private:
   void check(unsigned code, std::string_view action) const;
-  [[nodiscard]] TransferApi::Handle mark(Stream stream) const;
 
   const TransferApi& api_;
   Library library_;
 };
 
-/// Throws, naming what to install, if the library was not loaded.
+/// Throws an Error that tells the user to install `title` if `library` failed to load.
 void require_library(const Library& library, std::string_view title);
 
 }  // namespace gpuseat::bench

@@ -1,23 +1,22 @@
-// Times and verifies copies, inside the helper process.
-#include <unistd.h>
+// This file times and verifies GPU memory copies. Its code runs inside a helper process.
 
 #include <algorithm>
 #include <cstring>
 
 #include "measure/copies.hpp"
-#include "measure/device.hpp"
-#include "model/names.hpp"
 #include "os/affinity.hpp"
 #include "seat/process_binding.hpp"
 
 namespace gpuseat::bench {
 namespace {
 
-// PCIe is at full speed well below the first. The second outgrows every GPU's cache.
+// These are the default copy sizes. PCIe reaches full speed well below `usual_host_bytes`, and
+// `usual_device_bytes` is larger than any GPU's cache.
 constexpr std::size_t usual_host_bytes = std::size_t{64} << 20U;
 constexpr std::size_t usual_device_bytes = std::size_t{1} << 30U;
 
-/// One GPU, with pinned memory through which its buffers are filled and checked.
+/// GpuUnderTest holds one GPU's stream and two pinned host buffers. One buffer holds the test data
+/// that is sent to the GPU, and the other receives data back for comparison.
 class GpuUnderTest {
  public:
   GpuUnderTest(const GpuRuntime& runtime, int ordinal, std::string pci, std::size_t host_bytes)
@@ -39,38 +38,33 @@ class GpuUnderTest {
   [[nodiscard]] Bytes sent(std::size_t size) const { return sent_.bytes().first(size); }
   [[nodiscard]] Bytes received(std::size_t size) const { return received_.bytes().first(size); }
 
-  /// Makes what is sent differ from all that an earlier test left anywhere.
-  void renew(std::size_t size) const {
+  /// Changes one byte in each page of the data to send, so that data left over from an earlier test
+  /// can't pass verification.
+  void change_data(std::size_t size) const {
     constexpr std::size_t stride = 4096;
     for (std::size_t at = 0; at < std::min(size, sent_.size); at += stride) ++sent_.bytes()[at];
   }
   void fill(Bytes device) const {
-    renew(device.size());
-    for_each_piece(device,
-                   [&](Bytes piece) { runtime_.queue_copy(stream_, piece, sent(piece.size())); });
+    change_data(device.size());
+    for (const Bytes piece : pieces_of(device, sent_.size))
+      runtime_.queue_copy(stream_, piece, sent(piece.size()));
     runtime_.finish(stream_);
   }
   [[nodiscard]] bool arrived(std::size_t size) const {
     return std::memcmp(sent(size).data(), received(size).data(), size) == 0;
   }
-  /// Whether `device` holds what fill() last sent.
-  [[nodiscard]] bool holds_filling(Bytes device) const {
+  /// Returns whether the GPU memory `device` holds the data that was last sent from the host.
+  [[nodiscard]] bool holds_sent_data(Bytes device) const {
     bool same = true;
-    for_each_piece(device, [&](Bytes piece) {
+    for (const Bytes piece : pieces_of(device, sent_.size)) {
       runtime_.queue_copy(stream_, received(piece.size()), piece);
       runtime_.finish(stream_);
       same = same && arrived(piece.size());
-    });
+    }
     return same;
   }
 
  private:
-  template <typename Act>
-  void for_each_piece(Bytes device, Act act) const {
-    for (std::size_t at = 0; at < device.size(); at += sent_.size)
-      act(device.subspan(at, std::min(sent_.size, device.size() - at)));
-  }
-
   const GpuRuntime& runtime_;
   int ordinal_;
   std::string pci_;
@@ -85,11 +79,11 @@ struct Copy {
   Bytes from;
 };
 
-/// The median of three samples, summed over copies that run at once.
+/// Runs `copies` concurrently, and returns their combined GB/s as the median of three samples.
 double gb_per_s(const GpuRuntime& runtime, const std::vector<Copy>& copies,
-                std::size_t bytes_a_sample) {
+                std::size_t bytes_per_sample) {
   const std::size_t size = copies.front().from.size();
-  const auto rounds = static_cast<int>(std::clamp<std::size_t>(bytes_a_sample / size, 2, 32));
+  const auto rounds = static_cast<int>(std::clamp<std::size_t>(bytes_per_sample / size, 2, 32));
   std::vector<GpuRuntime::Lane> lanes;
   lanes.reserve(copies.size());
   for (const Copy& copy : copies)
@@ -117,9 +111,9 @@ Message result(const char* test, std::size_t size, double speed, bool verified) 
 void measure_link(const GpuRuntime& runtime, const GpuUnderTest& gpu, Bytes one, Bytes other,
                   const Send& send) {
   const std::size_t size = one.size();
-  gpu.renew(size);
+  gpu.change_data(size);
   double speed = gb_per_s(runtime, {{gpu.stream(), one, gpu.sent(size)}}, link_sample_bytes);
-  send(result("host_to_device", size, speed, gpu.holds_filling(one)));
+  send(result("host_to_device", size, speed, gpu.holds_sent_data(one)));
 
   gpu.fill(other);
   speed = gb_per_s(runtime, {{gpu.stream(), gpu.received(size), other}}, link_sample_bytes);
@@ -130,31 +124,31 @@ void measure_link(const GpuRuntime& runtime, const GpuUnderTest& gpu, Bytes one,
       runtime,
       {{gpu.stream(), one, gpu.sent(size)}, {runtime.new_stream(), gpu.received(size), other}},
       link_sample_bytes);
-  send(result("both_ways", size, speed, gpu.arrived(size) && gpu.holds_filling(one)));
+  send(result("both_ways", size, speed, gpu.arrived(size) && gpu.holds_sent_data(one)));
 }
 
 void measure_peers(const GpuRuntime& runtime, const std::vector<std::pair<int, std::string>>& gpus,
                    std::size_t size, const Send& send) {
-  std::vector<GpuUnderTest> stations;
+  std::vector<GpuUnderTest> tested;
   std::vector<std::array<Buffer, 2>> buffers;
   for (const auto& [ordinal, pci] : gpus) {
-    stations.emplace_back(runtime, ordinal, pci, std::min(size, usual_host_bytes));
+    tested.emplace_back(runtime, ordinal, pci, std::min(size, usual_host_bytes));
     buffers.push_back({runtime.device_buffer(size), runtime.device_buffer(size)});
     send({"alive"});
   }
   for (std::size_t from = 0; from < gpus.size(); ++from) {
-    const GpuUnderTest& source = stations[from];
+    const GpuUnderTest& source = tested[from];
     source.select();
     for (std::size_t to = 0; to < gpus.size(); ++to) {
       if (to == from) continue;
       Message message = Message{"result"}.set("test", "peer").set("bytes", size);
-      if (runtime.connect(source.ordinal(), stations[to].ordinal())) {
+      if (runtime.connect(source.ordinal(), tested[to].ordinal())) {
         source.fill(buffers[from][0].bytes());
         const double speed =
             gb_per_s(runtime, {{source.stream(), buffers[to][1].bytes(), buffers[from][0].bytes()}},
                      4 * link_sample_bytes);
-        message = result("peer", size, speed, source.holds_filling(buffers[to][1].bytes()));
-        runtime.disconnect(stations[to].ordinal());
+        message = result("peer", size, speed, source.holds_sent_data(buffers[to][1].bytes()));
+        runtime.disconnect(tested[to].ordinal());
       }
       send(message.set("from", from).set("to", to));
     }
@@ -168,7 +162,8 @@ void measure_gpu(const GpuRuntime& runtime, int ordinal, const std::string& pci,
   const std::size_t host_bytes = sizes.empty() ? usual_host_bytes : std::ranges::max(sizes);
   const GpuUnderTest gpu(runtime, ordinal, pci, host_bytes);
   std::size_t device_bytes = sizes.empty() ? usual_device_bytes : host_bytes;
-  // A small or busy GPU, or one that several ranks measure at once.
+  // The buffers shrink to a sixteenth of the free GPU memory, because the GPU may be small, busy,
+  // or measured by several ranks at once.
   while (device_bytes > host_bytes && device_bytes > runtime.free_bytes() / 16) device_bytes /= 2;
   const Buffer one = runtime.device_buffer(device_bytes);
   const Buffer other = runtime.device_buffer(device_bytes);
@@ -178,7 +173,7 @@ void measure_gpu(const GpuRuntime& runtime, int ordinal, const std::string& pci,
     const Bytes to = other.bytes().first(from.size());
     gpu.fill(from);
     const double speed = gb_per_s(runtime, {{gpu.stream(), to, from}}, device_sample_bytes);
-    send(result("on_device", from.size(), speed, gpu.holds_filling(to)));
+    send(result("on_device", from.size(), speed, gpu.holds_sent_data(to)));
   }
 }
 
@@ -193,7 +188,8 @@ void serve_copies(const std::vector<std::string>& task, const Send& send) {
   if (task.at(1) == "peer")
     return measure_peers(runtime, gpus, sizes.empty() ? 4 * usual_host_bytes : sizes.front(), send);
 
-  // A rank with several GPUs measures each from those of its own cores that are near it.
+  // The helper binds itself to those of the rank's CPUs that are local to this GPU, since a rank
+  // with several GPUs may have CPUs on several NUMA nodes.
   if (const CpuSet near = CpuSet::parse(task.at(5)) & affinity_of(0); !near.empty())
     ProcessBinding().bind_cpus(near);
   measure_gpu(runtime, gpus.front().first, gpus.front().second, sizes, send);

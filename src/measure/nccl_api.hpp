@@ -1,5 +1,5 @@
-// The part of nccl.h (2.10 on) that gpuseat uses; RCCL has the same. tests/headers holds it to the
-// real one.
+// This header declares the part of nccl.h (2.10 and later) that gpuseat uses. RCCL has the same
+// interface. The tests in tests/headers compare these declarations with the real header.
 #pragma once
 
 #include <array>

@@ -9,11 +9,13 @@
 namespace gpuseat::bench {
 namespace {
 
-/// A prime, so that a block that lands in the wrong place shows.
+/// The test pattern repeats every `period` elements. The period is prime, so that a block of data
+/// that is written at the wrong offset does not match the pattern.
 constexpr std::size_t period = 1021;
 static_assert(std::endian::native == std::endian::little);
 
-// A half is a float's bits less 13, once its exponent's bias of 15 is made a float's of 127.
+// Dividing a float by `half_scale` changes its exponent bias from 127 to the 15 of half precision.
+// Shifting the float's bits right by 13 then gives the half's bits.
 constexpr float half_scale = 0x1p112F;
 
 std::uint64_t bits_of(Element element, double value) {
@@ -40,7 +42,8 @@ double value_of(Element element, const unsigned char* bytes) {
   }
 }
 
-/// Only a few ranks add to or multiply each element, so that no result passes 127.
+/// Returns the input of `rank` for element `at`. In a sum or a product, only a few ranks give each
+/// element a value other than 0 or 1 respectively, so that no result exceeds 127.
 double input_of(Operation operation, std::size_t at, std::size_t rank, std::size_t ranks) {
   const std::size_t turn = (at * 16 + rank) % ranks;
   const std::size_t mixed = at * 7 + at / 5 + rank * 13;
@@ -72,12 +75,13 @@ std::size_t size_of(Element element) {
 Reduction::Reduction(Element element, Operation operation, int rank, int ranks)
     : element_(element), input_(period * size_of(element)), output_(input_.size()) {
   const std::size_t size = size_of(element);
-  const bool whole = element < Element::half;
-  // NCCL scales floating-point inputs before it adds them, so each is rounded.
-  if (operation == Operation::avg && !whole) tolerance_ = size == 2 ? 0.07 : 1e-5;
+  const bool integral = element < Element::half;
+  // A floating-point average needs a tolerance, because NCCL scales and rounds each input before it
+  // adds them.
+  if (operation == Operation::avg && !integral) tolerance_ = size == 2 ? 0.07 : 1e-5;
   for (std::size_t at = 0; at < period; ++at) {
     const double result = result_of(operation, at, static_cast<std::size_t>(ranks));
-    expected_.push_back(whole ? std::floor(result) : result);
+    expected_.push_back(integral ? std::floor(result) : result);
     const auto in = bits_of(element, input_of(operation, at, static_cast<std::size_t>(rank),
                                               static_cast<std::size_t>(ranks)));
     const auto out = bits_of(element, expected_.back());

@@ -11,15 +11,15 @@
 #include <thread>
 
 #include "base/limits.hpp"
-#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {
 
-// The kernel's own form. cpu_set_t stops at 1024 CPUs.
+// Mask is a bit mask in the layout that the kernel's system calls take. It replaces cpu_set_t,
+// which holds only 1024 CPUs.
 using Word = unsigned long;
 constexpr int word_bits = sizeof(Word) * CHAR_BIT;
-constexpr Word node_bits = 1024;  // the kernel's own limit
+constexpr Word node_bits = 1024;  // Linux supports at most this many NUMA nodes.
 using Mask = std::array<Word, limits::cpus / word_bits>;
 
 Mask mask_of(const CpuSet& bits) {
@@ -71,9 +71,9 @@ MemoryPolicy memory_policy() {
 }
 
 CpuSet own_cpuset() {
-  // The kernel trims a request for every CPU to the cpuset, under either cgroup version. A thread
-  // of its own asks, so that no thread of the caller's loses its binding.
-  // The lock keeps ProcessBinding from binding that thread meanwhile.
+  // The kernel trims a request for every CPU to the cgroup's cpuset, under cgroup v1 and v2. A
+  // temporary thread makes that request, so that none of the caller's threads loses its binding.
+  // The lock keeps ProcessBinding from binding the temporary thread meanwhile.
   const auto lock = lock_process_state();
   CpuSet allowed = affinity_of(0);
   try {
@@ -86,7 +86,8 @@ CpuSet own_cpuset() {
       set_affinity(0, before);
     }).join();
   } catch (const std::system_error&) {
-    // At a limit on processes, the present affinity is all that is known to be allowed.
+    // No thread could be started, as at a limit on processes. The caller's current CPUs are then
+    // the only ones known to be allowed.
   }
   return allowed;
 }

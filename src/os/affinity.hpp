@@ -1,21 +1,20 @@
 #pragma once
 
 #include <mutex>
-#include <string>
-#include <vector>
 
 #include "model/process.hpp"
 
 namespace gpuseat {
 
-/// 0 is the calling thread. Empty if the process is gone.
+/// Returns the CPUs that process or thread `pid` may run on, where 0 means the calling thread. The
+/// set is empty if the process no longer exists.
 CpuSet affinity_of(int pid);
-/// Every CPU that the calling thread's cgroup would let it use.
+/// Returns every CPU that the calling thread's cgroup allows, whatever the thread is bound to now.
 CpuSet own_cpuset();
 /// Sets the CPUs of one thread, where 0 means the calling thread. Returns errno, or 0. Only
 /// ProcessBinding calls this function and set_memory_policy().
 int set_affinity(int thread, const CpuSet& cpus);
-/// The calling thread's.
+/// Returns the calling thread's NUMA memory policy.
 MemoryPolicy memory_policy();
 /// Sets the calling thread's memory policy to an MPOL_* mode over `nodes`. Returns errno, or 0.
 int set_memory_policy(int mode, const CpuSet& nodes);

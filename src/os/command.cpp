@@ -59,7 +59,8 @@ Outcome run_and_capture(const std::vector<std::string>& words, const Environment
   if (pid < 0) return {"", error_text(-pid)};
   Outcome outcome;
   int status = 0;
-  // Not to the end of the pipe, which a process that it left behind may keep open.
+  // The loop reads until the child exits, and not until end of file, because a background process
+  // that the child started may keep the pipe open.
   for (bool ended = false;;) {
     pollfd readable{output.get(), POLLIN, 0};
     std::array<char, 4096> buffer{};

@@ -1,4 +1,4 @@
-// Other programs than gpuseat.
+// These functions find and run external programs.
 #pragma once
 
 #include <string>
@@ -8,22 +8,28 @@
 
 namespace gpuseat {
 
-/// For exec. They point into `words`.
+/// Returns a null-terminated array of pointers into `words`, as exec takes for argv or envp.
 std::vector<char*> pointers_to(std::vector<std::string>& words);
 
-/// The file that a shell would start for that word; empty if there is none.
+/// Returns the path of the file that a shell would run for the command name `word`, searching the
+/// PATH of `environment`. Returns an empty string if there is no such file.
 std::string find_program(const std::string& word, const Environment& environment);
 
-/// Starts it with no input, and with its standard output and error on `output`. Gives its pid, or
-/// minus errno.
+/// Starts the command `words`, with /dev/null as its input and the descriptor `output` as its
+/// standard output and error. Returns the child's pid, or the negated errno.
 int start_command(std::vector<std::string> words, const Environment& environment, int output);
 
+/// Outcome holds what a finished command printed, and how it ended.
 struct Outcome {
-  std::string output;   ///< with standard error
-  std::string failure;  ///< such as "signal 11 (Segmentation fault)"; empty if it ended well
+  /// `output` holds the command's standard output and standard error together.
+  std::string output;
+  /// `failure` describes an unsuccessful end, such as "signal 11 (Segmentation fault)". It is empty
+  /// if the command succeeded.
+  std::string failure;
 };
 
-/// It may never end, so call this only in a helper.
+/// Runs the command `words` and captures its output. This call can block forever, so make it only
+/// from a helper process, which its parent can kill.
 Outcome run_and_capture(const std::vector<std::string>& words, const Environment& environment);
 
 }  // namespace gpuseat

@@ -13,8 +13,6 @@
 #include <system_error>
 
 #include "base/cpu_text.hpp"
-#include "base/limits.hpp"
-#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {
@@ -35,7 +33,7 @@ std::string error_text(int error) { return std::generic_category().message(error
 
 FileText read_to_end(int descriptor, std::size_t limit) {
   FileText result;
-  std::array<char, 16384> buffer;  // NOLINT(*-member-init): filled by read
+  std::array<char, 16384> buffer;  // NOLINT(*-member-init): read() fills the buffer.
   while (result.text.size() <= limit) {
     const auto count = ::read(descriptor, buffer.data(), buffer.size());
     if (count == 0) return result;
@@ -64,18 +62,19 @@ bool exceeds_file_size_limit(std::size_t bytes) {
 int write_whole_file(const std::string& path, std::string_view text) {
   if (exceeds_file_size_limit(text.size())) return EFBIG;
   struct stat status {};
-  const bool in_place =
-      ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);  // /dev/stdout, a pipe
+  // A destination that is not a regular file, such as /dev/stdout or a pipe, is written directly.
+  const bool in_place = ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   const std::string target = real_path(path);
-  const std::string draft = in_place ? path : fmt::format("{}.{}.part", target, ::getpid());
+  const std::string temporary = in_place ? path : fmt::format("{}.{}.part", target, ::getpid());
   const int file =
-      ::open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);
+      ::open(temporary.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), 0666);
   if (file < 0) return errno;
   int error = write_all(file, text);
-  if (::close(file) != 0 && error == 0) error = errno;  // NFS tells of a full disk only now
+  // NFS may report a full disk only when the file is closed.
+  if (::close(file) != 0 && error == 0) error = errno;
   if (in_place) return error;
-  if (error == 0 && ::rename(draft.c_str(), target.c_str()) != 0) error = errno;
-  if (error != 0) ::unlink(draft.c_str());
+  if (error == 0 && ::rename(temporary.c_str(), target.c_str()) != 0) error = errno;
+  if (error != 0) ::unlink(temporary.c_str());
   return error;
 }
 
@@ -126,7 +125,7 @@ bool Files::exists(const std::string& path) const {
 }
 
 DeviceFile Files::device_file(const std::string& path) const {
-  // access() agrees with open() under both versions of the device cgroup.
+  // access() agrees with open() under the device controller of both cgroup v1 and cgroup v2.
   if (::access((root_ + path).c_str(), R_OK | W_OK) == 0) return {path, Access::ok};
   if (errno == EPERM) return {path, Access::cgroup};
   if (errno == ENOENT || errno == ENOTDIR) return {path, Access::missing};
@@ -142,7 +141,7 @@ std::string real_path(const std::string& path) {
 }
 
 std::string group_name(unsigned group) {
-  // Large, since the entry holds every member's name.
+  // The buffer is large because a group's entry holds the name of every member.
   std::vector<char> buffer(std::size_t{1} << 18U);
   struct group entry {};
   struct group* found = nullptr;

@@ -11,7 +11,8 @@ Library::Library(std::initializer_list<std::string> names) {
   for (const std::string& name : names) {
     handle_ = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle_ != nullptr) return;
-    // A library that is there but can't load says more than one that is absent.
+    // The error of a library that exists but fails to load is more useful than "file not found", so
+    // it replaces an earlier error.
     const std::string error = ::dlerror();
     if (error_.empty() || !error.starts_with(name + ": cannot open")) error_ = error;
   }

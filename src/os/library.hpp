@@ -1,4 +1,5 @@
-// A vendor's library, loaded by its versioned name. Only helper processes and benchmarks load one.
+// Library loads a shared library at run time, by a versioned name such as libcuda.so.1. Only helper
+// processes and benchmarks load a GPU vendor's library.
 #pragma once
 
 #include <array>
@@ -11,17 +12,17 @@ namespace gpuseat {
 
 class Library {
  public:
-  /// Loads the first name that it can. Never unloads: vendors' exit handlers would be left
-  /// dangling.
+  /// Loads the first of `names` that can be loaded. The library is never unloaded, because exit
+  /// handlers that it registered would then point at unmapped code.
   Library(std::initializer_list<std::string> names);
 
   explicit operator bool() const { return handle_ != nullptr; }
-  /// Why it could not be loaded.
+  /// Returns the loader's error message if the library could not be loaded.
   [[nodiscard]] const std::string& error() const { return error_; }
-  /// The file, as the loader found it.
+  /// Returns the path at which the loader found the library, or "" if it is not loaded.
   [[nodiscard]] std::string path() const;
 
-  /// Null if the library lacks it.
+  /// Returns the library's function called `name`, or null if the library has no such symbol.
   template <typename Function>
   [[nodiscard]] Function* find(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));
@@ -34,10 +35,11 @@ class Library {
   std::string error_;
 };
 
-/// Tells the parent which file was loaded, or why none was. Says whether one was.
+/// Sends the parent process a message with the library's path, or with the reason why it failed to
+/// load. Returns whether the library is loaded.
 bool report_library(const Library& library, const Send& send);
 
-/// For a vendor's function to write text into.
+/// TextBuffer is an output buffer for a C function that writes a string. It stays null-terminated.
 class TextBuffer {
  public:
   static constexpr int size = 256;
@@ -48,10 +50,11 @@ class TextBuffer {
   std::array<char, size + 1> bytes_{};
 };
 
-/// Stands for the vendor's status where a library lacks the function.
+/// A call through Entry returns this status code if the library does not export the function.
 inline constexpr unsigned missing_function = 0xffffffff;
 
-/// A vendor function's name and type. Every one returns an enumeration, in which 0 is success.
+/// An Entry holds the name and parameter types of a function in a GPU vendor's library, and looks
+/// the function up on each call. Every such function returns a status code, where 0 is success.
 template <typename... Parameters>
 struct Entry {
   const char* name;

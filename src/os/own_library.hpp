@@ -4,7 +4,8 @@
 
 namespace gpuseat {
 
-/// Where an install keeps a library that is this program's alone. It need not be there.
+/// Returns the path at which gpuseat's private shared library `name` is installed, based on the
+/// location of the running program. The file may not exist.
 std::string own_library(const std::string& name);
 
 }  // namespace gpuseat

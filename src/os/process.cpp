@@ -4,12 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 
-#include <array>
-
 #include "base/limits.hpp"
-#include "base/text.hpp"
 #include "os/affinity.hpp"
 #include "os/files.hpp"
 
@@ -18,7 +16,8 @@ namespace {
 
 std::string proc(int pid, std::string_view file) { return fmt::format("/proc/{}/{}", pid, file); }
 
-/// The fields of /proc/PID/stat after "pid (name) ", where the name may hold blanks and brackets.
+/// Splits the text of /proc/PID/stat into the fields that follow "pid (name) ". The name itself may
+/// contain spaces and parentheses.
 std::vector<std::string_view> fields_after_name(std::string_view stat) {
   const auto close = stat.rfind(") ");
   return split(close == std::string_view::npos ? "" : stat.substr(close + 2), ' ');
@@ -59,7 +58,8 @@ std::optional<Ancestor> read_process(int pid) {
   constexpr std::size_t parent = 1;
   constexpr std::size_t flags = 6;
   constexpr std::size_t start_time = 19;
-  constexpr unsigned forked_without_exec = 0x40;  // PF_FORKNOEXEC
+  // The kernel calls this process flag PF_FORKNOEXEC.
+  constexpr unsigned forked_without_exec = 0x40;
   if (fields.size() <= start_time) return std::nullopt;
   return Ancestor{pid,
                   stat.substr(open + 1, close - open - 1),
@@ -79,7 +79,7 @@ std::optional<Environment> read_environment(int pid) {
 }
 
 std::vector<Ancestor> read_ancestors(int pid) {
-  // A /proc from outside this PID namespace would name strangers.
+  // If /proc was mounted for another PID namespace, our pids would name unrelated processes in it.
   if (Files().link_target("/proc/self") != std::to_string(::getpid())) return {};
   std::vector<Ancestor> ancestors;
   auto process = read_process(pid);
@@ -134,9 +134,9 @@ std::string user_of(int pid) {
 }
 
 std::optional<int> find_shortly_before(int pid, std::string_view name) {
-  constexpr int reach = 128;
+  constexpr int search_range = 128;
   const Files files;
-  for (int other = pid - 1; other > std::max(0, pid - reach); --other) {
+  for (int other = pid - 1; other > std::max(0, pid - search_range); --other) {
     if (files.text(proc(other, "comm")) == name) return other;
   }
   return std::nullopt;

@@ -1,4 +1,4 @@
-// This process and its relatives, from the real /proc.
+// These functions describe running processes. They always read the real /proc, never a copy.
 #pragma once
 
 #include <optional>
@@ -9,29 +9,34 @@
 
 namespace gpuseat {
 
+/// Returns a copy of this process's environment variables.
 Environment capture_environment();
 std::string host_name();
-/// Whether a fork of this process would be safe and quick.
+/// Returns whether this process has one thread and little memory, so that fork() is safe and fast.
 bool is_small_and_single_threaded();
 
-/// Nothing if the process is gone or unreadable.
+/// Returns the name, parent and state of process `pid`, or nullopt if it is gone or unreadable.
 std::optional<Ancestor> read_process(int pid);
+/// Returns the variables that process `pid` started with, or nullopt if they can't be read.
 std::optional<Environment> read_environment(int pid);
-/// Nearest first.
+/// Returns the ancestors of process `pid`, starting with its parent.
 std::vector<Ancestor> read_ancestors(int pid);
+/// Reads the CPUs, arguments and variables of `ancestor`, the launcher's process on this node.
 Daemon read_daemon(const Ancestor& ancestor);
 
+/// Returns the command line of process `pid`, or an empty list if it can't be read.
 std::vector<std::string> read_arguments(int pid);
-/// Its children, theirs, and so on.
+/// Returns all descendants of process `pid`: its children, their children, and so on.
 std::vector<Ancestor> read_descendants(int pid);
-/// In milliseconds since 1970.
+/// Returns the current time in milliseconds since the Unix epoch.
 std::int64_t time_now();
+/// Returns the time at which `process` started, in milliseconds since the Unix epoch.
 std::int64_t time_of_start(const Ancestor& process);
-/// The number, where it has no name.
+/// Returns the login name for a user id, or the id as text if it has no name.
 std::string user_name(unsigned user);
-/// Empty if the process can't be seen.
+/// Returns the name of the user who owns process `pid`, or "" if that process is not visible.
 std::string user_of(int pid);
-/// The last process of that name among the few that started just before `pid`.
+/// Searches the 127 pids just below `pid`, and returns the highest whose process is called `name`.
 std::optional<int> find_shortly_before(int pid, std::string_view name);
 
 }  // namespace gpuseat

@@ -8,7 +8,8 @@
 namespace gpuseat {
 namespace {
 
-/// SYS_pidfd_open, which older headers lack. It has this number on every architecture.
+/// `open_pidfd` is the system call number SYS_pidfd_open, which older headers lack. The number is
+/// the same on every architecture.
 constexpr long open_pidfd = 434;
 
 }  // namespace
@@ -24,7 +25,7 @@ bool ProcessWatch::has_ended() const {
 }
 
 Deadline ProcessWatch::add_to(std::vector<pollfd>& watched) const {
-  // Before Linux 5.3 there is no pidfd, and the process must be looked for.
+  // Linux before 5.3 has no pidfd, so the caller must check the process periodically.
   if (!pidfd_) return Clock::now() + std::chrono::milliseconds(100);
   watched.push_back({pidfd_.get(), POLLIN, 0});
   return Deadline::max();

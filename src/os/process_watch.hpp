@@ -1,4 +1,4 @@
-// Learns of the end of a process that is no child of this one.
+// ProcessWatch detects the exit of a process that need not be a child of this one.
 #pragma once
 
 #include <poll.h>
@@ -14,7 +14,9 @@ class ProcessWatch {
 
   [[nodiscard]] const Ancestor& process() const { return process_; }
   [[nodiscard]] bool has_ended() const;
-  /// Makes its end wake a poll. Gives the time by which to look again anyway.
+  /// Adds to `watched` a descriptor that becomes readable when the process exits. If the kernel has
+  /// no such descriptor, returns the time at which to call has_ended() again. Otherwise returns
+  /// Deadline::max().
   Deadline add_to(std::vector<pollfd>& watched) const;
 
  private:

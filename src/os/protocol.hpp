@@ -1,5 +1,5 @@
-// What a helper process tells its parent: one flat JSON object a line, sent as soon as it is known,
-// so that a hang or a crash loses only what was still to come.
+// A helper process reports to its parent in messages, each a flat JSON object on one line. It sends
+// each result as soon as it has it, so a hang or a crash loses only the later results.
 #pragma once
 
 #include <functional>
@@ -13,11 +13,12 @@
 
 namespace gpuseat {
 
+/// A Message is one report from a helper process to its parent: a kind and named text fields.
 struct Message {
   std::string kind;
   std::map<std::string, std::string> fields{};
 
-  /// Empty if absent.
+  /// Returns the field `key`, or "" if the message has no such field.
   [[nodiscard]] std::string text(const std::string& key) const {
     const auto found = fields.find(key);
     return found != fields.end() ? found->second : "";
@@ -26,11 +27,12 @@ struct Message {
   [[nodiscard]] std::optional<Number> number(const std::string& key) const {
     return parse_number<Number>(text(key));
   }
-  /// What carry() was given, or nothing.
+  /// Returns the object that carry() stored in this message, or nullopt if it is absent or damaged.
   template <typename Value>
   [[nodiscard]] std::optional<Value> value() const {
     return from_text<Value>(text("value"));
   }
+  /// Serialises `value` into the message's "value" field.
   template <typename Value>
   Message& carry(const Value& value) {
     return set("value", to_text(value));
@@ -42,10 +44,13 @@ struct Message {
   }
 };
 
+/// A Send is the callback through which a helper process sends a message to its parent.
 using Send = std::function<void(const Message&)>;
 
+/// Returns `message` as one line of JSON, including the newline.
 std::string to_line(const Message& message);
-/// Nothing for a line that some library printed.
+/// Parses one line as a message. Returns nullopt if the line is not a JSON object, as when a
+/// library printed it.
 std::optional<Message> from_line(std::string_view line);
 
 }  // namespace gpuseat

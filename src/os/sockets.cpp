@@ -12,17 +12,19 @@ namespace {
 Descriptor new_socket() {
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (socket) return socket;
-  throw Error("helper-failed"_code, fmt::format("No socket can be made: {}.", error_text(errno)),
+  throw Error("helper-failed"_code,
+              fmt::format("A socket can't be created: {}.", error_text(errno)),
               "Raise the limit on open files (ulimit -n).");
 }
 
-/// Calls bind() or connect().
-template <typename Use>
-bool use_name(const Descriptor& socket, const std::string& name, Use use) {
+/// Calls `call`, which is bind() or connect(), with the abstract socket address `name`. Returns
+/// whether the call succeeded.
+template <typename Call>
+bool call_with_address(const Descriptor& socket, const std::string& name, Call call) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   const std::size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
-  return use(socket.get(), reinterpret_cast<const sockaddr*>(&address),
-             static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) == 0;
+  return call(socket.get(), reinterpret_cast<const sockaddr*>(&address),
+              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) == 0;
 }
 
 }  // namespace
@@ -33,7 +35,7 @@ std::vector<std::string> socket_names(const std::string& prefix) {
   std::vector<std::string> names;
   for (auto at = table.find(start); at != std::string::npos; at = table.find(start, at + 1))
     names.push_back(table.substr(at + 2, table.find('\n', at) - at - 2));
-  // A connection is listed under its listener's name too.
+  // The kernel lists each accepted connection under its listener's name, so names can repeat.
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -41,7 +43,7 @@ std::vector<std::string> socket_names(const std::string& prefix) {
 
 Descriptor listen_under(const std::string& name) {
   Descriptor socket = new_socket();
-  if (!use_name(socket, name, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0)
+  if (!call_with_address(socket, name, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0)
     return Descriptor();
   return socket;
 }
@@ -55,8 +57,9 @@ void wait_for_input(std::vector<pollfd> watched, Deadline deadline) {
 
 std::optional<Connection> Connection::connect(const std::string& name) {
   Descriptor socket = new_socket();
-  if (use_name(socket, name, ::connect)) return Connection(std::move(socket));
-  // Anything but a refusal, such as a full backlog, means that it is there and says nothing.
+  if (call_with_address(socket, name, ::connect)) return Connection(std::move(socket));
+  // Only ECONNREFUSED means that nobody listens. After another error, such as a full backlog, the
+  // server exists, so the result is a Connection that never receives anything.
   return errno == ECONNREFUSED ? std::nullopt : std::optional(Connection());
 }
 
@@ -87,7 +90,7 @@ std::optional<std::string> Connection::receive(Deadline deadline) {
     }
     searched = pending_.size();
     if (closed_ || !socket_ || searched > limits::machine_file_bytes) return std::nullopt;
-    std::array<char, 4096> buffer;  // NOLINT(*-member-init): filled by recv
+    std::array<char, 4096> buffer;  // NOLINT(*-member-init): recv() fills the buffer.
     const auto count = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (count > 0) {
       pending_.append(buffer.data(), static_cast<std::size_t>(count));
@@ -113,11 +116,12 @@ void SocketServer::serve(std::string_view answer) {
     if (client.receive()) client.send(answer);
   }
   std::erase_if(clients_, [](const Connection& client) { return client.closed(); });
-  // Within the usual limit on open files. One that is dropped only looks again.
-  constexpr std::size_t most_clients = 512;
+  // This cap keeps the server below the usual limit on open files. A client that is dropped because
+  // of it just connects again.
+  constexpr std::size_t max_clients = 512;
   for (const Descriptor& listener : listeners_) {
     while (Descriptor socket{::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-      if (clients_.size() == most_clients) clients_.pop_back();
+      if (clients_.size() == max_clients) clients_.pop_back();
       clients_.emplace_back(std::move(socket)).send(answer);
     }
   }

@@ -1,5 +1,6 @@
-// Linux's abstract sockets, in which leases are kept. Such a name has one owner at a time and ends
-// with that process, and no user, umask or cleaner of /tmp can touch it.
+// These are wrappers for Linux's abstract Unix sockets, whose names gpuseat uses as locks for GPU
+// leases. Such a name has one owner at a time, and is freed when its owner exits. It is not a file,
+// so no other user, umask or /tmp cleaner can affect it.
 #pragma once
 
 #include <poll.h>
@@ -9,34 +10,40 @@
 
 namespace gpuseat {
 
-/// Returns a 64-bit FNV-1a hash of `text` in hex. A socket's name has only 107 bytes, and every
-/// build of gpuseat must compute the same name.
+/// Returns a 64-bit FNV-1a hash of `text` in hex, for use in a socket's name. Such a name has only
+/// 107 bytes, and every build of gpuseat must compute the same one.
 std::string digest_of(std::string_view text);
-/// Returns the prefix of the socket names of this machine, or of the GPUSEAT_SYSROOT tree.
+/// Returns the prefix of gpuseat's machine-wide socket names. If `files` reads a copy of a machine
+/// (GPUSEAT_SYSROOT), that copy gets a prefix of its own.
 std::string machine_socket_prefix(const Files& files);
-/// Returns a prefix of socket names that belongs to `lease` alone.
+/// Returns a prefix for socket names that is unique to the text `lease`.
 std::string private_socket_prefix(const std::string& lease);
 
-/// The names that start with `prefix`, sorted. While others come and go, one may be missed.
+/// Returns the sorted names of the abstract sockets that start with `prefix`. The list may miss a
+/// name if other sockets are opened or closed during the call.
 std::vector<std::string> socket_names(const std::string& prefix);
 
-/// Nothing if the name is taken. Throws if no socket can be made.
+/// Returns a socket that listens on the abstract name `name`, or an invalid Descriptor if the name
+/// is taken. Throws if no socket can be created.
 Descriptor listen_under(const std::string& name);
 
-/// One end of a connection, on which lines go both ways.
+/// A Connection is one end of a socket connection, and sends and receives lines of text.
 class Connection {
  public:
   explicit Connection(Descriptor socket = Descriptor()) : socket_(std::move(socket)) {}
-  /// Nothing if nobody listens under that name.
+  /// Connects to the abstract socket `name`. Returns nullopt if no process listens on it.
   static std::optional<Connection> connect(const std::string& name);
 
   [[nodiscard]] int descriptor() const { return socket_.get(); }
-  /// The other end has gone.
+  /// Returns whether receive() has found that the other end closed the connection.
   [[nodiscard]] bool closed() const { return closed_; }
+  /// Returns the pid, user and group of the process at the other end, or nullopt on failure.
   [[nodiscard]] std::optional<ucred> peer() const;
-  /// Unless it may `block`, what does not fit at once is lost.
+  /// Sends `line` and a newline. If `block` is false, bytes that do not fit in the socket's buffer
+  /// are dropped.
   void send(std::string_view line, bool block = false) const;
-  /// The next whole line, if one comes by then.
+  /// Returns the next complete line, or nullopt if none arrives by `deadline`. By default the call
+  /// does not wait.
   std::optional<std::string> receive(Deadline deadline = {});
 
  private:
@@ -45,26 +52,31 @@ class Connection {
   bool closed_ = false;
 };
 
-/// Holds names, and answers whoever calls one. Callers stay connected, and so learn of its end.
+/// A SocketServer listens on abstract socket names, and sends a line of text to each client that
+/// connects. Clients stay connected, so they notice when the server goes away.
 class SocketServer {
  public:
-  /// Says whether the name was free. Throws if no socket can be made.
+  /// Starts listening on `name`. Returns false if it is taken. Throws if no socket can be created.
   bool open(const std::string& name);
-  /// Answers each new caller, and each line of an old one.
+  /// Accepts waiting clients, and sends `answer` to each new client and to each existing client
+  /// that has sent a line. Does not block.
   void serve(std::string_view answer);
-  /// Tells all that are connected.
+  /// Sends `answer` to every connected client.
   void broadcast(std::string_view answer) const;
-  /// Whether anyone is connected who called that name.
+  /// Returns whether any current client connected through the socket name `name`.
   [[nodiscard]] bool has_client_of(const std::string& name) const;
+  /// Adds the server's listening sockets and client connections to the poll() list `watched`.
   void add_to(std::vector<pollfd>& watched) const;
 
  private:
-  // The names go first, so that a caller who sees the end finds them free.
+  // `listeners_` is declared last so that it is destroyed first. A client that sees its connection
+  // close then finds the server's names already free.
   std::vector<Connection> clients_;
   std::vector<Descriptor> listeners_;
 };
 
-/// Until one of them is readable, or the deadline.
+/// Blocks until a descriptor in `watched` is readable or `deadline` passes. A signal ends the wait
+/// early, and it never lasts more than an hour.
 void wait_for_input(std::vector<pollfd> watched, Deadline deadline);
 
 }  // namespace gpuseat

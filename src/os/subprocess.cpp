@@ -22,7 +22,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Gives errno, or 0.
+/// Starts the gpuseat program as a helper process for `task`, and stores its process id in `pid`.
+/// `input` (if not negative) and `output` become its stdin and stdout. Returns errno, or 0.
 int spawn(pid_t& pid, const Helpers& helpers, const std::vector<std::string>& task, int input,
           int output) {
   std::vector<std::string> words{"gpuseat", helper_flag};
@@ -36,7 +37,8 @@ int spawn(pid_t& pid, const Helpers& helpers, const std::vector<std::string>& ta
   ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
-  // A process group of its own, so that one signal ends whatever the runtime started too.
+  // The helper gets its own process group, so that one signal also kills any process that a GPU
+  // runtime started inside it.
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   const int error = ::posix_spawn(&pid, helpers.program.c_str(), &actions, &attributes,
                                   pointers_to(words).data(), pointers_to(variables).data());
@@ -45,19 +47,22 @@ int spawn(pid_t& pid, const Helpers& helpers, const std::vector<std::string>& ta
   return error;
 }
 
-/// Moves the pipe out of the way of what vendors' libraries print.
-int take_output() {
-  constexpr int out_of_the_way = 100;
-  int output = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, out_of_the_way);
+/// Moves the pipe to the parent from stdout to a new descriptor, which it returns. Redirects stdout
+/// and stderr to /dev/null, so that what vendor libraries print can't corrupt a message.
+int redirect_output() {
+  constexpr int high_descriptor = 100;
+  int output = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, high_descriptor);
   if (output < 0) output = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  const int nowhere = ::open("/dev/null", O_WRONLY);
-  ::dup2(nowhere, STDOUT_FILENO);
-  ::dup2(nowhere, STDERR_FILENO);
-  write_all(output, "\n");  // ends a line that a preloaded library left open
+  const int null_device = ::open("/dev/null", O_WRONLY);
+  ::dup2(null_device, STDOUT_FILENO);
+  ::dup2(null_device, STDERR_FILENO);
+  // This newline ends any partial line that a preloaded library has already printed to the pipe.
+  write_all(output, "\n");
   return output;
 }
 
-/// In a file and not a pipe, so that writing it never waits for the helper. Gives errno, or 0.
+/// Stores `input` in a new in-memory `file`, which becomes a helper process's stdin. Writing to a
+/// pipe instead could block until the helper reads. Returns errno, or 0.
 int store_input(Descriptor& file, std::string_view input) {
   if (exceeds_file_size_limit(input.size())) return EFBIG;
   file = Descriptor(::memfd_create("input", MFD_CLOEXEC));
@@ -77,11 +82,9 @@ Error not_started(const Helpers& helpers, int error) {
 
 void start_detached(const Helpers& helpers, const std::string& task, int socket) {
   pid_t pid = -1;
-  if (const int error =
-          socket < 0 ? EMFILE
-                     : spawn(pid, helpers, {task, std::to_string(::getpid())}, socket, socket);
-      error != 0)
-    throw not_started(helpers, error);
+  const int error =
+      socket < 0 ? EMFILE : spawn(pid, helpers, {task, std::to_string(::getpid())}, socket, socket);
+  if (error != 0) throw not_started(helpers, error);
   while (::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
@@ -90,8 +93,8 @@ void detach(const char* name) {
   if (::fork() != 0) ::_exit(0);
   ::setsid();
   ::prctl(PR_SET_NAME, name);
-  // It ends with its job, so a `pkill gpuseat` must not take it from under one. Nor must a
-  // scheduler's warning, which goes to every process of the job.
+  // This background process must live as long as the job that it serves. It therefore ignores the
+  // signal of `pkill gpuseat`, and the warning signals that a scheduler sends to a whole job.
   for (const int number :
        {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU})
     std::signal(number, SIG_IGN);  // NOLINT(cert-err33-c)
@@ -106,7 +109,7 @@ void serve_parent(const Task& task) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core_file{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core_file);
-  const int output = take_output();
+  const int output = redirect_output();
   const Send send = [output](const Message& message) {
     if (write_all(output, to_line(message)) != 0) ::_exit(1);
   };
@@ -115,14 +118,14 @@ void serve_parent(const Task& task) {
   } catch (const Error& error) {
     send(Message{"error"}.carry(error.finding()));
   } catch (...) {
-    ::_exit(1);  // a forked helper must never return into its parent's code
+    ::_exit(1);  // A forked helper must exit here, and never unwind into the code of its parent.
   }
   send({"done"});
   ::_exit(0);
 }
 
 Subprocess::Subprocess(const Helpers& helpers, const std::function<int(int output)>& start)
-    : last_moment_(helpers.began + helpers.timeout - helpers.timeout / 40) {
+    : reap_deadline_(helpers.began + helpers.timeout - helpers.timeout / 40) {
   std::array<int, 2> ends{-1, -1};
   int error = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
   output_ = Descriptor(ends[0]);
@@ -144,7 +147,7 @@ Subprocess::Subprocess(const Helpers& helpers, const Task& task, Forked /*tag*/)
     : Subprocess(helpers, [&](int output) {
         pid_ = ::fork();
         if (pid_ < 0) return errno;
-        // Both set the group, so that it exists whichever runs first.
+        // Parent and child both set the child's process group, so it exists whichever runs first.
         ::setpgid(pid_, 0);
         if (pid_ > 0) return 0;
         ::dup2(output, STDOUT_FILENO);
@@ -155,10 +158,11 @@ void Subprocess::stop() const { ::kill(-pid_, SIGKILL); }
 
 Subprocess::~Subprocess() {
   stop();
-  // One that is stuck inside a driver can't die yet, and must not hold its parent up.
+  // The wait for the killed helper is bounded, because a process that is stuck inside a driver
+  // can't die yet and must not block its parent.
   const Deadline now = Clock::now();
   const Deadline give_up =
-      std::clamp<Deadline>(last_moment_, now + 2ms, now + (finished() ? 2s : 200ms));
+      std::clamp<Deadline>(reap_deadline_, now + 2ms, now + (finished() ? 2s : 200ms));
   while (::waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < give_up)
     std::this_thread::sleep_for(20us);
 }
@@ -166,7 +170,7 @@ Subprocess::~Subprocess() {
 bool Subprocess::read_some(int timeout_ms) {
   pollfd readable{output_.get(), POLLIN, 0};
   if (::poll(&readable, 1, timeout_ms) <= 0) return false;
-  std::array<char, 4096> buffer;  // NOLINT(*-member-init): filled by read
+  std::array<char, 4096> buffer;  // NOLINT(*-member-init): read() fills the buffer.
   const auto count = ::read(output_.get(), buffer.data(), buffer.size());
   if (count == 0) output_ = Descriptor();
   if (count <= 0) return false;
@@ -184,7 +188,8 @@ bool Subprocess::read_some(int timeout_ms) {
 }
 
 void Subprocess::check_exit() {
-  // Not reaped here, so that its number stays ours until the group is killed.
+  // WNOWAIT leaves the helper unreaped, so that its pid can't be reused before the destructor kills
+  // its process group.
   siginfo_t info{};
   const int result = ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT);
   if (result == 0 && info.si_pid == 0) return;
@@ -192,7 +197,8 @@ void Subprocess::check_exit() {
   }
   if (finished()) return;
   if (result != 0) {
-    crash_ = "an unknown cause";  // the caller ignores SIGCHLD
+    // waitid() fails if this process ignores SIGCHLD, and the exit status is then lost.
+    crash_ = "an unknown cause";
   } else if (info.si_code == CLD_EXITED) {
     crash_ = fmt::format("exit status {}", info.si_status);
   } else {
@@ -202,7 +208,8 @@ void Subprocess::check_exit() {
 
 bool Subprocess::wait(Deadline deadline) {
   while (!finished() && !crash_) {
-    // In slices, since a process that the runtime forked can keep the pipe open after a crash.
+    // The wait is split into short polls with a check for exit between them, because a process that
+    // the helper forked can keep the pipe open after the helper has crashed.
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     const auto slice = std::clamp(left, 0ms, output_ ? 50ms : 1ms);
     if (read_some(static_cast<int>(slice.count()))) continue;

@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "base/pci.hpp"
-#include "base/text.hpp"
 
 namespace gpuseat {
 namespace {
 
-/// Reads one list for each set, not one for each CPU. `read` may give nothing.
+std::string cpu_path(int cpu, std::string_view file) {
+  return fmt::format("/sys/devices/system/cpu/cpu{}/{}", cpu, file);
+}
+
+/// Returns the groups of online CPUs, such as cores or caches, that cover `cpus`. `read(cpu)`
+/// returns the group of one CPU, or an empty set if unknown. It is called once for each group.
 template <typename Read>
 std::vector<CpuSet> read_sets(const CpuSet& cpus, const CpuSet& online, Read read) {
   std::vector<CpuSet> sets;
@@ -17,7 +21,8 @@ std::vector<CpuSet> read_sets(const CpuSet& cpus, const CpuSet& online, Read rea
     if (covered.contains(cpu)) continue;
     CpuSet set = read(cpu);
     if (!online.includes(set)) set = set & online;
-    if (set.empty()) break;  // this kernel or sandbox does not have the list
+    // An empty set means that this kernel or sandbox does not provide the sysfs file.
+    if (set.empty()) break;
     covered |= set;
     sets.push_back(std::move(set));
   }
@@ -25,14 +30,14 @@ std::vector<CpuSet> read_sets(const CpuSet& cpus, const CpuSet& online, Read rea
 }
 
 CpuSet read_slow_cpus(const Files& files, const std::vector<CpuSet>& cores) {
-  // Intel's efficiency cores have performance counters of their own. Arm's have less capacity.
+  // Linux lists Intel's efficiency cores under cpu_atom, their own performance-counter device.
+  // Arm's efficiency cores are recognised by a lower cpu_capacity.
   CpuSet slow = files.cpus("/sys/devices/cpu_atom/cpus");
   const auto capacity = [&](const CpuSet& core) {
-    return parse_number(
-               files.text(fmt::format("/sys/devices/system/cpu/cpu{}/cpu_capacity", core.first())))
-        .value_or(0);
+    return parse_number(files.text(cpu_path(core.first(), "cpu_capacity"))).value_or(0);
   };
-  // Most nodes have one kind, which two reads show.
+  // Most nodes have one kind of core. If the first and last cores have equal capacity, the
+  // capacities of the others are not read.
   if (!slow.empty() || cores.empty() || capacity(cores.front()) == capacity(cores.back()))
     return slow;
   std::vector<int> capacities(cores.size());
@@ -54,7 +59,7 @@ void add_nics(const Files& files, const std::string& folder, NicKind kind, std::
     if (kind == NicKind::rdma && !state.starts_with('4') &&
         files.text(device + "/ports/2/state").starts_with('4'))
       state = "4";
-    // A Slingshot device's state is that of its Ethernet interface.
+    // A Slingshot NIC is up or down according to the state of its Ethernet interface.
     for (const std::string& port : kind == NicKind::slingshot ? files.list(pci_folder(pci) + "/net")
                                                               : std::vector<std::string>{})
       state = files.text(fmt::format("{}/net/{}/operstate", pci_folder(pci), port));
@@ -80,26 +85,23 @@ void read_cores(const Files& files, const CpuSet& cpus, Machine& machine) {
   const CpuSet wanted = cpus & machine.cpus;
 
   machine.cores = read_sets(wanted, machine.cpus, [&](int cpu) {
-    CpuSet threads =
-        files.cpus(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    CpuSet threads = files.cpus(cpu_path(cpu, "topology/thread_siblings_list"));
     threads.insert(cpu);
     return threads;
   });
   machine.slow_cpus = read_slow_cpus(files, machine.cores);
   machine.packages = read_sets(wanted, machine.cpus, [&](int cpu) {
-    return files.cpus(
-        fmt::format("/sys/devices/system/cpu/cpu{}/topology/core_siblings_list", cpu));
+    return files.cpus(cpu_path(cpu, "topology/core_siblings_list"));
   });
   if (wanted.empty()) return;
-  const std::string caches = fmt::format("/sys/devices/system/cpu/cpu{}/cache", wanted.first());
+  const std::string caches = cpu_path(wanted.first(), "cache");
   const auto indices = files.numbered(caches, "index");
   const auto l3 = std::find_if(indices.rbegin(), indices.rend(), [&](int index) {
     return files.text(fmt::format("{}/index{}/level", caches, index)) == "3";
   });
   if (l3 == indices.rend()) return;
   machine.l3_caches = read_sets(wanted, machine.cpus, [&](int cpu) {
-    return files.cpus(
-        fmt::format("/sys/devices/system/cpu/cpu{}/cache/index{}/shared_cpu_list", cpu, *l3));
+    return files.cpus(cpu_path(cpu, fmt::format("cache/index{}/shared_cpu_list", *l3)));
   });
 }
 
@@ -121,7 +123,7 @@ std::string bridges_of(const Files& files, const std::string& pci) {
 std::string pci_of_class_device(const Files& files, const std::string& folder) {
   const std::string path = real_path(files.root() + folder + "/device");
   const auto steps = split(path, '/');
-  // A virtio device sits one step below its PCI function.
+  // The sysfs folder of a virtio device is one level below that of its PCI function.
   for (std::size_t up = 1; up <= std::min<std::size_t>(2, steps.size()); ++up) {
     const auto step = steps[steps.size() - up];
     if (!step.starts_with("virtio")) return normal_pci_address(step);
@@ -145,7 +147,8 @@ void read_locality(const Files& files, const Machine& machine, Device& gpu) {
 }
 
 bool is_off_the_bus(const Files& files, const std::string& pci) {
-  // Its registers then read as all ones. So do those of a GPU that sleeps, which must not be woken.
+  // The registers of a GPU that has fallen off the bus read as all ones, which is a link width of
+  // 63. A suspended GPU reads the same and must not be woken, so that state is checked first.
   return files.text(pci_folder(pci) + "/power/runtime_status") != "suspended" &&
          files.text(pci_folder(pci) + "/current_link_width") == "63";
 }

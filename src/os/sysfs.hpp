@@ -1,5 +1,5 @@
-// This node's CPUs, PCI devices and NICs. Every rank reads these, so they come straight from sysfs,
-// which is far cheaper than loading hwloc. A test checks that hwloc gives the same.
+// These functions read the node's CPUs, PCI devices and NICs directly from sysfs. Every rank needs
+// that data, and sysfs is far cheaper than loading hwloc. A test checks that hwloc agrees.
 #pragma once
 
 #include <string>
@@ -9,24 +9,28 @@
 
 namespace gpuseat {
 
-/// Fills in the online CPUs and the NUMA nodes.
+/// Sets the online CPUs of `machine`, and those of its NUMA nodes that have CPUs.
 void read_numa_nodes(const Files& files, Machine& machine);
-/// Fills in the cores, L3 caches and packages of `cpus`.
+/// Stores in `machine` the cores, L3 caches and CPU packages that contain any of `cpus`.
 void read_cores(const Files& files, const CpuSet& cpus, Machine& machine);
+/// Returns the node's Slingshot and RDMA NICs, or its Ethernet NICs if it has neither kind.
 std::vector<Nic> read_nics(const Files& files);
 
 inline std::string pci_folder(const std::string& pci) { return "/sys/bus/pci/devices/" + pci; }
-/// The address of the PCI function behind a class device such as /sys/class/net/eth0, or empty.
+/// Returns the PCI address of the device behind a sysfs folder such as /sys/class/net/eth0, or ""
+/// if it is not a PCI device.
 std::string pci_of_class_device(const Files& files, const std::string& folder);
-/// From the host bridge down, joined by '/'.
+/// Returns the PCI bridges above the device at address `pci`, host bridge first, joined by '/'.
 std::string bridges_of(const Files& files, const std::string& pci);
 
+/// Returns the hexadecimal number in the file `path`, or 0 if there is none.
 unsigned read_hex(const Files& files, const std::string& path);
-/// Fills in the near CPUs and the bridges.
+/// Sets `gpu.near_cpus`, the CPUs local to the GPU, and `gpu.bridges`, the PCI bridges above it.
 void read_locality(const Files& files, const Machine& machine, Device& gpu);
 
+/// Returns whether the device at address `pci` is still listed but no longer responds on PCIe.
 bool is_off_the_bus(const Files& files, const std::string& pci);
-/// The kernel driver that holds a PCI function, or empty.
+/// Returns the name of the kernel driver bound to the device at address `pci`, or "" if none is.
 std::string driver_of(const Files& files, const std::string& pci);
 
 }  // namespace gpuseat

@@ -11,8 +11,9 @@
 namespace gpuseat {
 namespace {
 
-/// The helper answers in the order of its paths.
-void absorb_files(const Subprocess& reader, std::size_t first, std::vector<FileText>& texts) {
+/// Stores the file contents that `reader` has sent so far in `texts`, starting at index `first`. A
+/// reader sends its files in the order of the paths that it was given.
+void store_replies(const Subprocess& reader, std::size_t first, std::vector<FileText>& texts) {
   for (const Message& message : reader.messages()) {
     if (message.kind == "file" && first < texts.size())
       texts[first++] = {message.text("text"), message.number("error").value_or(0)};
@@ -20,7 +21,8 @@ void absorb_files(const Subprocess& reader, std::size_t first, std::vector<FileT
 }
 
 std::unique_ptr<Subprocess> start_reader(const Helpers& helpers, std::vector<std::string> paths) {
-  // Every rank pays for this, and a fork takes a fifth of the time of starting a program.
+  // A fork is used where it is safe, because every rank starts a reader, and a fork takes a fifth
+  // of the time of starting a new program.
   if (is_small_and_single_threaded())
     return std::make_unique<Subprocess>(
         helpers, [&paths](const Send& send) { serve_reads(paths, send); }, Forked());
@@ -28,25 +30,26 @@ std::unique_ptr<Subprocess> start_reader(const Helpers& helpers, std::vector<std
   return helpers.start(paths);
 }
 
-/// Nothing if the helper failed.
+/// Reads `paths` in helper processes, and returns one result for each path. Returns nullopt if the
+/// main helper crashed or reported an error.
 std::optional<std::vector<FileText>> read_by_helpers(const Helpers& helpers,
                                                      const std::vector<std::string>& paths) {
   std::vector<FileText> texts(paths.size(), {{}, ETIMEDOUT});
   const auto all = start_reader(helpers, paths);
   all->wait(Clock::now() + (helpers.deadline - Clock::now()) / 4);
-  absorb_files(*all, 0, texts);
+  store_replies(*all, 0, texts);
 
-  // One file has stalled the helper, so each of those after it gets a helper to itself.
+  // If the first helper is stuck on one file, each later file is read by a separate helper.
   std::map<std::size_t, std::unique_ptr<Subprocess>> singles;
   for (std::size_t at = 1; at < texts.size() && !all->crash(); ++at) {
     if (texts[at - 1].error == ETIMEDOUT) singles[at] = start_reader(helpers, {paths[at]});
   }
   all->wait(helpers.deadline);
   if (all->crash() || all->find("error") != nullptr) return std::nullopt;
-  absorb_files(*all, 0, texts);
+  store_replies(*all, 0, texts);
   for (const auto& [at, single] : singles) {
     single->wait(all->finished() ? Clock::now() : helpers.deadline);
-    absorb_files(*single, at, texts);
+    store_replies(*single, at, texts);
   }
   return texts;
 }
@@ -61,14 +64,15 @@ int write_with_folder(const std::string& path, std::string_view text) {
 
 Files read_in_time(Files files, const Helpers& helpers, const std::vector<std::string>& paths) {
   if (paths.empty()) return files;
-  std::vector<std::string> whole_paths;
-  for (const std::string& path : paths) whole_paths.push_back(files.root() + path);
+  std::vector<std::string> full_paths;
+  for (const std::string& path : paths) full_paths.push_back(files.root() + path);
   try {
-    auto texts = read_by_helpers(helpers, whole_paths);
+    auto texts = read_by_helpers(helpers, full_paths);
     for (std::size_t at = 0; texts && at < paths.size(); ++at)
       files.remember(paths[at], std::move((*texts)[at]));
   } catch (const Error&) {
-    // With no helper, as at a limit on processes, the files are read directly.
+    // No helper could be started, as at a limit on processes. `files` will then read each file
+    // directly, with no timeout.
   }
   return files;
 }
@@ -79,7 +83,7 @@ int write_in_time(const Helpers& helpers, const std::string& path, std::string_v
     if (!writer->wait(helpers.deadline)) return ETIMEDOUT;
     if (const Message* reply = writer->find("written")) return reply->number("error").value_or(0);
   } catch (const Error&) {
-    // With no helper, as at a limit on processes, the file is written directly.
+    // No helper could be started, as at a limit on processes, so the file is written directly.
   }
   return write_with_folder(path, text);
 }

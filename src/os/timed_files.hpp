@@ -1,20 +1,22 @@
-// Files that can block for good: those that a GPU's driver serves, and those on a network file
-// system. A helper process does the I/O. A thread would not do, since one that is stuck in a driver
-// keeps its process from exec and from exit.
+// These functions put a timeout on files that can block forever: those that a GPU driver serves,
+// and those on a network file system. A helper process does the I/O. A thread would not work,
+// because a thread that is stuck in a driver prevents its process from calling exec or exiting.
 #pragma once
 
 #include "os/subprocess.hpp"
 
 namespace gpuseat {
 
-/// Gives `files` with these already read. One that was not read in time has the error ETIMEDOUT.
+/// Reads `paths` before the deadline of `helpers`, and returns `files` with their contents cached.
+/// Reading a file that missed the deadline then fails with ETIMEDOUT.
 Files read_in_time(Files files, const Helpers& helpers, const std::vector<std::string>& paths);
-/// As write_whole_file(), and makes the folder. Gives errno, which is ETIMEDOUT if it was late, or
-/// 0.
+/// Creates the parent folders of `path`, and writes the file atomically. Returns 0 on success,
+/// ETIMEDOUT if the deadline of `helpers` passes first, and otherwise errno.
 int write_in_time(const Helpers& helpers, const std::string& path, std::string_view text);
 
-// The helper's half of each.
+/// Runs in the helper process of read_in_time(), and sends the parent the contents of each path.
 void serve_reads(const std::vector<std::string>& paths, const Send& send);
+/// Runs in the helper process of write_in_time(). Writes stdin to `path`, and sends errno or 0.
 void serve_write(const std::string& path, const Send& send);
 
 }  // namespace gpuseat

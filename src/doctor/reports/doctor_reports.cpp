@@ -32,10 +32,11 @@ std::string left_unchecked(const Scan& scan) {
   const std::string health = unread ? "The cards' health could not be read. " : "";
   if (!program || (program->builds.empty() && !program->named))
     return health + "No program was checked: name one, such as python or ./app.";
-  if (program->builds.empty()) return health + "Its other packages were not checked.";
-  return health + (program->named
-                       ? "No kernel was run."
-                       : "The environment's frameworks were not imported: name python for that.");
+  if (program->builds.empty()) return health + "The interpreter's other packages were not checked.";
+  return health +
+         (program->named
+              ? "No GPU kernel was run."
+              : "The environment's frameworks were not imported: to import them, name python.");
 }
 
 }  // namespace
@@ -57,16 +58,16 @@ std::string doctor_text(const Scan& scan, const Diagnosis& diagnosis, const Term
 }
 
 std::string doctor_report(const Scan& scan, Diagnosis diagnosis) {
-  const SystemInfo& place = scan.machine.system_info;
+  const SystemInfo& system = scan.machine.system_info;
   std::string text = "gpuseat " GPUSEAT_VERSION " report\n\n";
   const auto add = [&](std::string_view name, std::string_view value) {
     if (!value.empty()) text += fmt::format("{:<11}{}\n", name, printable(value));
   };
-  add("System", place.system);
-  add("Kernel", place.kernel);
-  add("Within", place.wsl ? "WSL" : place.guest ? "a virtual machine" : "");
-  add("Container", place.container);
-  add("Groups", join(place.groups, " "));
+  add("System", system.system);
+  add("Kernel", system.kernel);
+  add("Within", system.wsl ? "WSL" : system.guest ? "a virtual machine" : "");
+  add("Container", system.container);
+  add("Groups", join(system.groups, " "));
   add("Program", scan.program ? scan.program->name : "");
   for (const Device& gpu : scan.machine.gpus) {
     const std::string firmware = gpu.readings ? gpu.readings->firmware : "";
@@ -74,7 +75,7 @@ std::string doctor_report(const Scan& scan, Diagnosis diagnosis) {
       add("GPU " + smi_label(gpu),
           gpu.architecture + (firmware.empty() ? "" : ", firmware " + firmware));
   }
-  // Whatever an interpreter prints is its user's own.
+  // An interpreter's output may be private, so it is removed from this report, which gets shared.
   for (Finding& finding : diagnosis.findings) {
     if (finding.code == "interpreter-prints"_code || finding.code == "bad-program"_code)
       finding.evidence.clear();

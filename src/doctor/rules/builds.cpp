@@ -1,4 +1,4 @@
-// Whether this driver and these GPUs can run a program.
+// These rules decide whether the node's driver and GPUs can run a given program.
 #include "doctor/rules/builds.hpp"
 #include "vendor/rules/diagnostics.hpp"
 
@@ -26,7 +26,7 @@ class BuildChecker {
                                                                               : scan.vendor),
         traits_(*context_.traits.builds) {}
 
-  Findings judge() {
+  Findings run() {
     check_installation();
     if (context_.view.gpus.empty()) return findings_;
     if (check_vendor()) {
@@ -42,10 +42,13 @@ class BuildChecker {
  private:
   [[nodiscard]] std::string advice() const { return traits_.advice(build_.kind, context_); }
 
-  void add(const char* code, Severity severity, const std::string& fault, std::string fix) {
+  /// Adds a finding whose message is the build's title followed by `fault`, unless one with this
+  /// code exists. The default fix is the vendor's advice on getting a build for these GPUs.
+  void add(const char* code, Severity severity, const std::string& fault,
+           const std::string& fix = "") {
     if (std::ranges::count(findings_, code, &Finding::code) > 0) return;
     findings_.push_back({code, severity, fmt::format("{} {}.", build_.title(), fault),
-                         std::move(fix), escaped(build_.path)});
+                         fix.empty() ? advice() : fix, escaped(build_.path)});
   }
 
   void check_installation() {
@@ -54,8 +57,8 @@ class BuildChecker {
           fmt::format("needs {}, which the loader can't find",
                       escaped(join(build_.missing_libraries, ", "))),
           build_.is_framework()
-              ? "Install them, or add their folder to LD_LIBRARY_PATH. Or: " + advice()
-              : "Load the module or install the package that it was built with, or "
+              ? "Install the libraries, or add their folder to LD_LIBRARY_PATH. Or: " + advice()
+              : "Load the module or install the package that the program was built with, or "
                 "add the library's folder to LD_LIBRARY_PATH.");
     }
     const auto& answer = context_.view.answer;
@@ -64,13 +67,12 @@ class BuildChecker {
       add("stub-library"_code, Severity::error,
           fmt::format("will load {}: the toolkit's stub, which is for linking only",
                       escaped(build_.driver_library)),
-          "Link it again without the stubs folder in its run path (-rpath).");
+          "Relink the program without the stubs folder in its run path (-rpath).");
     }
     if (!build_.clashing_packages.empty()) {
       add("packages-clash"_code, Severity::warning,
-          fmt::format("is installed as {}, which do not go together",
-                      escaped(join(build_.clashing_packages, " and "))),
-          advice());
+          fmt::format("is installed as {}, which conflict",
+                      escaped(join(build_.clashing_packages, " and "))));
     }
   }
 
@@ -81,31 +83,32 @@ class BuildChecker {
     if (build_.vendor) {
       add("wrong-vendor-build"_code, Severity::error,
           fmt::format("is built for {}, but this node's GPUs are {}'s",
-                      title_of(runtime_of(*build_.vendor)), title_of(context_.vendor)),
-          advice());
+                      title_of(runtime_of(*build_.vendor)), title_of(context_.vendor)));
     } else if (build_.is_framework()) {
-      // Other packages bring ONNX Runtime along for small models.
+      // A CPU-only ONNX Runtime beside a GPU framework is not reported, because other packages
+      // install it as a dependency to run small models.
       if (others_use_gpus && build_.kind == BuildKind::onnxruntime) return false;
       add("cpu-only-build"_code, others_use_gpus ? Severity::warning : Severity::error,
-          "is built for CPUs alone, so it will use no GPU", advice());
+          "is built for CPUs alone, so it will use no GPU");
     } else if (!others_use_gpus) {
       add("cpu-only-build"_code, Severity::warning,
           "has no GPU code and links no GPU runtime. Unless it loads a plugin or starts another "
-          "program, it will use no GPU",
-          advice());
+          "program, it will use no GPU");
     }
     return false;
   }
 
-  /// None where the runtime does not depend on the driver's version.
-  [[nodiscard]] std::optional<int> driver_offers() const {
+  /// Returns the newest runtime version that the driver supports. Returns nullopt if that is
+  /// unknown, or if this vendor's runtime does not depend on the driver's version.
+  [[nodiscard]] std::optional<int> driver_api_version() const {
     const auto& answer = context_.view.answer;
     return answer && context_.traits.library_comes_with_driver ? answer->api_version : std::nullopt;
   }
 
   void check_driver() {
-    const auto offered = driver_offers();
-    // The program's own run path may lead to a forward-compatibility library.
+    const auto offered = driver_api_version();
+    // A program may be newer than the driver if its run path leads to a forward-compatibility
+    // driver library, which lives in a /compat/ folder.
     if (!offered || !build_.runtime_version || *build_.runtime_version / 1000 <= *offered / 1000 ||
         contains(build_.driver_library, "/compat/"))
       return;
@@ -131,8 +134,7 @@ class BuildChecker {
     const std::string needs =
         fmt::format("{} ({}), which needs {}", describe(gpu), gpu.name, gpu.architecture);
     if (targets.empty() && !dropped.empty())
-      add("no-kernel-image"_code, Severity::error, fmt::format("can't use {}: {}", needs, dropped),
-          advice());
+      add("no-kernel-image"_code, Severity::error, fmt::format("can't use {}: {}", needs, dropped));
     if (traits_.fit == nullptr || (targets.empty() && !build_.code.incomplete)) return;
     const Fit fit = gpu.architecture.empty() ? Fit::none : best_fit(targets, gpu);
     if (gpu.architecture.empty() || (fit == Fit::none && build_.code.incomplete)) {
@@ -140,17 +142,15 @@ class BuildChecker {
           fmt::format("may have no code for {}: {}", describe(gpu),
                       gpu.architecture.empty() ? "the GPU's architecture is unknown"
                                                : "a part of its code can't be read"),
-          gpu.architecture.empty() ? "Check it on the node, once the driver answers."
-                                   : "See that libzstd is installed, and that the file is whole.");
+          gpu.architecture.empty() ? "Run gpuseat doctor on the node once its driver works."
+                                   : "Check that libzstd is installed and the file is complete.");
     } else if (fit == Fit::none && std::ranges::count(targets, gpu.architecture) > 0) {
       add("no-kernel-image"_code, Severity::error,
-          fmt::format("has code for {}, but a variable passes that GPU off as another",
-                      describe(gpu)),
-          advice());
+          fmt::format("has code for {}, but a variable overrides that GPU's architecture",
+                      describe(gpu)));
     } else if (fit == Fit::none) {
       add("no-kernel-image"_code, Severity::error,
-          fmt::format("has no code for {}. It has {}", needs, escaped(join(targets, ", "))),
-          advice());
+          fmt::format("has no code for {}. It has {}", needs, escaped(join(targets, ", "))));
     } else if (fit == Fit::compiled_by_driver) {
       check_portable_code(needs);
     } else {
@@ -159,11 +159,11 @@ class BuildChecker {
   }
 
   void check_portable_code(const std::string& needs) {
-    const auto offered = driver_offers();
+    const auto offered = driver_api_version();
     const auto toolkit = build_.code.toolkit ? build_.code.toolkit : build_.runtime_version;
     if (offered && toolkit > offered && !contains(build_.driver_library, "/compat/")) {
       add("driver-too-old"_code, Severity::error,
-          fmt::format("has only PTX for {}. That is of {} {}, and this driver compiles up to {}",
+          fmt::format("has only PTX for {}. The PTX is from {} {}, but the driver supports only {}",
                       needs, context_.runtime(), release_text(toolkit.value_or(0)),
                       release_text(*offered)),
           advice() + "\nOr update the driver.");
@@ -175,20 +175,21 @@ class BuildChecker {
     }
   }
 
-  /// Large libraries have many units for one architecture each, and choose among them as they run.
+  /// Warns if one of an executable's compilation units has no code for `gpu`. Libraries are not
+  /// checked, because large ones have many single-architecture units and choose one at run time.
   void check_units(const Device& gpu, const std::string& needs) {
     constexpr std::size_t few = 4;
     const auto& units = build_.code.units;
     if (build_.kind != BuildKind::executable) return;
-    // The linker puts the program's own code before that of its static libraries.
+    // If there are many compilation units, only the first is checked. The linker puts the program's
+    // own code first, and the rest probably comes from static libraries.
     const auto end = units.size() <= few ? units.end() : units.begin() + 1;
     const auto unfit = std::find_if(
         units.begin(), end, [&](const Targets& unit) { return best_fit(unit, gpu) == Fit::none; });
     if (unfit == end) return;
     add("no-kernel-image"_code, Severity::warning,
         fmt::format("has a part with no code for {}. That part has {}", needs,
-                    escaped(join(*unfit, ", "))),
-        advice());
+                    escaped(join(*unfit, ", "))));
   }
 
   void check_import() {
@@ -196,14 +197,13 @@ class BuildChecker {
       add("import-failed"_code, Severity::error,
           fmt::format("fails as it starts, since {} is loaded in place of its own: {}",
                       escaped(build_.shadowing_library), build_.failure),
-          "Take that file's folder out of LD_LIBRARY_PATH.");
+          "Take that library's folder out of LD_LIBRARY_PATH.");
     } else if (!build_.failure.empty()) {
-      add("import-failed"_code, Severity::error, "fails as it starts: " + build_.failure, advice());
+      add("import-failed"_code, Severity::error, "fails as it starts: " + build_.failure);
     } else if (build_.gpus_seen == 0 && build_.vendor && !context_.view.visible.empty()) {
       add("import-failed"_code, Severity::error,
           fmt::format("sees no GPU, though {} does, so it lacks one of its libraries",
-                      context_.runtime()),
-          advice());
+                      context_.runtime()));
     }
   }
 
@@ -225,7 +225,8 @@ Check::Mark mark_of(const Findings& findings, Check::Mark otherwise) {
 Diagnosis diagnose_program(const Scan& scan, const Program& program) {
   Diagnosis diagnosis;
   const auto add = [&](Findings found, std::string detail, Check::Mark otherwise) {
-    // An environment that happens to be active may not be the one that the job uses.
+    // Errors become warnings if the user did not name the program, because the Python environment
+    // that happens to be active may not be the one that the job uses.
     for (Finding& finding : found) {
       if (!program.named) finding.severity = std::min(finding.severity, Severity::warning);
     }
@@ -242,7 +243,7 @@ Diagnosis diagnose_program(const Scan& scan, const Program& program) {
   }
   for (const Build& build : program.builds) {
     const bool judged = build.vendor && !scan.view().gpus.empty();
-    add(BuildChecker(scan, program, build).judge(), build_summary(build),
+    add(BuildChecker(scan, program, build).run(), build_summary(build),
         judged ? Check::Mark::ok : Check::Mark::skipped);
   }
   return diagnosis;

@@ -44,11 +44,11 @@ std::string header_fault(std::string_view bytes, const Elf64_Ehdr& header) {
     return fmt::format("is built for {}, and this node is {}", processor_name(header.e_machine),
                        processor_name(own_processor));
   }
-  const auto holds = [&](std::uint64_t offset, std::uint64_t size) {
+  const auto in_file = [&](std::uint64_t offset, std::uint64_t size) {
     return bytes_at(bytes, offset, size).size() == size;
   };
-  if (!holds(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) ||
-      !holds(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)))
+  if (!in_file(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) ||
+      !in_file(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)))
     return "is cut short";
   return {};
 }

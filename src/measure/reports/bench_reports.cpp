@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/table.hpp"
-#include "base/text.hpp"
 #include "model/links.hpp"
 #include "record/rules/format.hpp"
 
@@ -17,6 +16,13 @@ std::string heading(const Record& record, const Gpu& gpu) {
   if (gpu.link_width) parts.push_back("PCIe " + width_text(gpu));
   std::erase(parts, "");
   return join(parts, ", ");
+}
+
+Measurement result_of(const Record& record, const Gpu& gpu, std::string_view test) {
+  const auto found = std::ranges::find_if(record.results, [&](const Measurement& result) {
+    return result.test == test && result.gpus.front().id == gpu.id;
+  });
+  return found != record.results.end() ? *found : Measurement();
 }
 
 }  // namespace
@@ -58,10 +64,9 @@ std::string peer_text(const Record& record, const Terminal& terminal) {
       if (result.gpus.front().id != from.id) continue;
       const auto to = std::ranges::find(record.visible, result.gpus.back().id, &Gpu::id) -
                       record.visible.begin();
-      cells.at(3 + static_cast<std::size_t>(to)) = !result.verified   ? "no access"
-                                                   : *result.verified ? real_text(result.gb_per_s)
-                                                                      : "WRONG";
-      cells.at(3 + static_cast<std::size_t>(to)) += " " + result.link;
+      const std::string speed = result.verified == true ? real_text(result.gb_per_s) : "WRONG";
+      cells.at(3 + static_cast<std::size_t>(to)) =
+          (result.verified ? speed : "no access") + " " + result.link;
     }
     table.add(cells);
   }
@@ -73,6 +78,53 @@ std::string peer_text(const Record& record, const Terminal& terminal) {
 
 std::string bench_document(const Record& record, const Findings& findings) {
   return document({{"results", record_json(record)["results"]}}, findings);
+}
+
+std::string check_text(const Record& record, const Audit& verdict, const Terminal& terminal) {
+  const JobNode& node = verdict.jobs.front().nodes.front();
+  Table table({{"GPU"},
+               {"Serial"},
+               {"GFLOPS", true},
+               {"Peak", true},
+               {"MHz", true},
+               {"To", true},
+               {"From", true},
+               {"Within", true},
+               {"Result"}},
+              1);
+  for (const std::size_t at : node.ranks.front().seat->gpus) {
+    const Card& card = node.gpus[at];
+    const Gpu gpu = card.gpu();
+    const Measurement compute = result_of(record, gpu, arithmetic_test);
+    std::vector<std::string> faults;
+    for (const Fault& fault : node.faults) {
+      if (std::ranges::count(fault.gpus, at) > 0 && std::ranges::count(faults, fault.code) == 0)
+        faults.push_back(fault.code);
+    }
+    table.add(
+        {place_text(gpu), gpu.serial, real_text(compute.gflops),
+         compute.gflops && compute.peak_gflops
+             ? fmt::format("{:.0f}%", 100 * *compute.gflops / *compute.peak_gflops)
+             : "",
+         number_text(card.clock_mhz), real_text(result_of(record, gpu, "host_to_device").gb_per_s),
+         real_text(result_of(record, gpu, "device_to_host").gb_per_s),
+         real_text(result_of(record, gpu, "on_device").gb_per_s),
+         !faults.empty()  ? join(faults, ",")
+         : compute.gflops ? "ok"
+                          : "not tested"},
+        faults.empty() ? Tone::plain : Tone::caution);
+  }
+  const std::string summary = fmt::format("Tested {} of {} on {}.{}", verdict.coverage.checked,
+                                          counted(record.gpus.size(), "GPU"), record.host,
+                                          !bad_nodes(verdict).empty() ? " Keep jobs off this node."
+                                          : verdict.findings.empty()  ? " Nothing is wrong."
+                                                                      : "");
+  const std::string figures =
+      record.gpus.empty() ? ""
+                          : terminal.paragraph(fmt::format("{}: {}. Copies are in GB/s.",
+                                                           record.host, record.gpus.front().name)) +
+                                table.text(terminal);
+  return figures + findings_text(verdict.findings, terminal) + "\n" + terminal.paragraph(summary);
 }
 
 }  // namespace gpuseat
