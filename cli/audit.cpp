@@ -11,7 +11,8 @@
 namespace gpuseat::cli {
 namespace {
 
-/// In `--html seats/*.json`, the shell makes the first record the page's name.
+/// Throws if the HTML output file `page` looks like a file of records. If a user forgets the page's
+/// name, as in `--html seats/*.json`, the first record would otherwise be overwritten.
 void refuse_to_replace_records(const std::string& page) {
   const std::string name = lower(page);
   const FileText old = Files().read(page, limits::record_bytes);
@@ -20,35 +21,37 @@ void refuse_to_replace_records(const std::string& page) {
   if (is_page || !(name.ends_with(".json") || name.ends_with(".jsonl") ||
                    contains(old.text, "\"visible\"") || old.error == EFBIG))
     return;
-  throw usage_error(
-      fmt::format("--html would write its page over {}, which is named or filled like records.",
-                  shell_word(page)),
-      "Name the page first: gpuseat audit --html seats.html DIR");
+  throw usage_error(fmt::format("--html would overwrite {}, which looks like a file of records.",
+                                shell_word(page)),
+                    "Put the page's name after --html: gpuseat audit --html seats.html DIR");
 }
 
-/// Only names that a shell and a scheduler take as they are.
+bool is_host_name_character(unsigned char byte) {
+  return std::isalnum(byte) != 0 || byte == '-' || byte == '_' || byte == '.';
+}
+
+/// Prints the hosts that have a bad GPU, as a list for a scheduler's --exclude. A name that a shell
+/// or a scheduler would misread is left out, with a warning.
 void print_bad_nodes(const Audit& audit, const Invocation& invocation) {
   auto hosts = bad_nodes(audit);
   std::erase_if(hosts, [&](const std::string& host) {
-    if (!host.empty() && std::ranges::all_of(host, [](unsigned char byte) {
-          return std::isalnum(byte) != 0 ||
-                 contains("-_.", std::string(1, static_cast<char>(byte)));
-        }))
-      return false;
+    if (!host.empty() && std::ranges::all_of(host, is_host_name_character)) return false;
     invocation.console.report(
         {"bad-record"_code, Severity::warning,
-         fmt::format("The bad node {} is not listed, since that is no host name.", excerpt(host))});
+         fmt::format("The bad node {} is not listed, since its name is not a valid host name.",
+                     excerpt(host))});
     return true;
   });
   if (!hosts.empty()) Console::print(host_list(hosts, hosts.size()) + "\n");
-  // An empty list must not pass for a clean verdict on what nobody saw.
-  std::set<std::string> told;
+  // Print the findings about gaps in the audit, and the errors if no host is listed. Otherwise a
+  // user would take an empty list to mean that all nodes are healthy.
+  std::set<std::string> printed_codes;
   for (const Finding& finding : audit.findings) {
     const bool unexplained = hosts.empty() && finding.severity == Severity::error;
     if ((unexplained ||
          is_one_of(finding.code, {"bad-record"_code, "missing-rank"_code, "not-checked"_code,
                                   "gpu-busy"_code, "not-seen"_code})) &&
-        told.insert(finding.code).second)
+        printed_codes.insert(finding.code).second)
       invocation.console.report(finding);
   }
 }
@@ -57,7 +60,7 @@ class AuditJobs : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
     return {.name = "audit",
-            .summary = "Judge a recorded job, or the processes on this node's GPUs now",
+            .summary = "Check a recorded job, or the processes now on this node's GPUs, for faults",
             .examples =
                 "gpuseat audit seats\ngpuseat audit seats --html seats.html\ngpuseat audit "
                 "slurm-4711.out --baseline last-week\nsbatch --exclude=$(gpuseat audit --bad-nodes "
@@ -68,34 +71,33 @@ class AuditJobs : public Command {
   }
   Flags flags() override {
     return {
-        switch_flag("--live", "Look at the running processes, which need not know gpuseat", live_),
-        switch_flag("--csv", "Write one row for each rank and GPU", csv_),
+        switch_flag("--live", "Audit the running processes, which need not use gpuseat", live_),
+        switch_flag("--csv", "Print CSV, with one row for each rank and GPU", csv_),
         switch_flag("--bad-nodes",
-                    "Print only the hosts with a faulty or odd GPU, as a list for --exclude",
+                    "Print only the hosts with a faulty or outlier GPU, as a list for --exclude",
                     bad_nodes_),
-        text_flag("--baseline", "DIR", "Also compare each card with itself in that earlier run",
+        text_flag("--baseline", "DIR", "Also compare each GPU with its earlier results in DIR",
                   baseline_),
-        text_flag("--html", "FILE", "Also write a page that draws the nodes", page_)};
+        text_flag("--html", "FILE", "Also write an HTML page with a diagram of the nodes", page_)};
   }
 
   int run(const Invocation& invocation) override {
     if (live_ != invocation.operands.empty())
-      throw usage_error("An audit is of a folder of records, or else --live.",
-                        "Give one of the two.");
+      throw usage_error("gpuseat audit needs either records to read or --live, but not both.",
+                        "Run gpuseat audit DIR, or gpuseat audit --live.");
     if (page_ == "-") throw bad_value("--html", page_, "Name a file.");
     if (std::ranges::count(std::array{csv_, invocation.json, bad_nodes_}, true) > 1)
-      throw usage_error("--csv, --json and --bad-nodes each want standard output.",
-                        "Give one of them.");
+      throw usage_error("--csv, --json and --bad-nodes can't be combined.",
+                        "Use only one of these flags.");
     if (!page_.empty() && !is_stream(page_)) refuse_to_replace_records(page_);
     const auto progress = [&](std::string_view text) { invocation.console.progress(text); };
     std::optional<AuditInput> baseline;
     if (!baseline_.empty()) baseline = RecordReader(false, progress).read({baseline_});
     RecordReader reader(invocation.json, progress);
-    const Audit result = audit(live_ ? look_at_node(invocation) : reader.read(invocation.operands),
+    const Audit result = audit(live_ ? observe_node(invocation) : reader.read(invocation.operands),
                                baseline ? &*baseline : nullptr);
-    if (const int error = page_.empty() ? 0 : write_whole_file(page_, audit_page(result));
-        error != 0)
-      throw unwritable(page_, error);
+    const int error = page_.empty() ? 0 : write_whole_file(page_, audit_page(result));
+    if (error != 0) throw unwritable(page_, error);
     if (invocation.json) {
       write_json(result, reader, invocation);
     } else if (csv_) {
@@ -103,7 +105,9 @@ class AuditJobs : public Command {
       for (const Finding& finding : result.findings) invocation.console.report(finding);
     } else if (bad_nodes_) {
       print_bad_nodes(result, invocation);
-      return exit_status::fine;  // so that `set -e` lets a script use the list
+      // --bad-nodes exits with 0 even if nodes are bad, so that a script under `set -e` can use the
+      // list.
+      return exit_status::fine;
     } else {
       Console::print(audit_text(result, invocation.console.out()));
     }
@@ -111,7 +115,7 @@ class AuditJobs : public Command {
   }
 
  private:
-  AuditInput look_at_node(const Invocation& invocation) {
+  AuditInput observe_node(const Invocation& invocation) {
     LiveRecords live = observe_live(invocation.request());
     records_ = std::move(live.records);
     JobCollector collector;

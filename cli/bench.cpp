@@ -8,7 +8,7 @@ namespace gpuseat::cli {
 
 Flags Bench::with_timeout(Flags flags) {
   flags.push_back(
-      seconds_flag("--timeout", "Give up when one step takes this long (default 60)", timeout_));
+      seconds_flag("--timeout", "Fail if one step takes this long (default 60)", timeout_));
   return flags;
 }
 
@@ -19,16 +19,16 @@ Record Bench::seat_and_record(const Invocation& invocation, Scan& scan) {
   if (seated.seat.gpus.empty()) {
     throw usage_error(fmt::format("{} leaves this rank no GPU to measure.",
                                   request.settings.name_as_set("--gpu-ranks")),
-                      "Start only the ranks that are to have one.");
+                      "Start only the ranks that get a GPU.");
   }
   grant_ = seated.seating.scan.granted_gpus();
   scan = under_variables(seated.seating.scan, seated.seat.env);
   return record_seated(seated);
 }
 
-void Bench::keep(const Invocation& invocation, const Record& record) const {
+void Bench::save(const Invocation& invocation, const Record& record) const {
   if (!request_ || request_->settings.record.empty()) return;
-  // The measuring has its own timeout, so the deadline starts anew for the record.
+  // The benchmark may have outlasted --deadline, so restart the deadline for writing the record.
   try_to_write(invocation, request_->with(request_->helpers.restarted()), record);
 }
 

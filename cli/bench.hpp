@@ -1,4 +1,4 @@
-// What the benchmarks and the check share.
+// This file declares the base classes of the `gpuseat bench` and `gpuseat check` commands.
 #pragma once
 
 #include "cli/recording.hpp"
@@ -6,20 +6,23 @@
 
 namespace gpuseat::cli {
 
-/// The benchmarks and `check` take a seat as `run` does, and always read the serial numbers.
+/// `bench_settings` lists the settings of `gpuseat bench` and `gpuseat check`. These commands
+/// choose a GPU and CPUs as `gpuseat run` does, and always read the GPUs' serial numbers.
 inline const CommandSettings bench_settings{
     {Group::plan, Group::rank, Group::record, Group::env, Group::look, Group::deadline},
     {{"--serials", "yes"}}};
 
+/// Bench is the base class of the commands that bind a rank to its GPUs and then measure them.
 class Bench : public Command {
  protected:
-  /// `flags`, and --timeout.
+  /// Returns `flags` with the --timeout flag appended.
   Flags with_timeout(Flags flags);
-  /// Takes the seat and records it. `survey` becomes the node as this rank then sees it.
+  /// Binds this rank to its GPUs and CPUs, and returns a record that describes them. It sets `scan`
+  /// to the node as the rank sees it afterwards.
   Record seat_and_record(const Invocation& invocation, Scan& scan);
-  /// Writes the record, if one was asked for.
-  void keep(const Invocation& invocation, const Record& record) const;
-  /// The GPUs that the node's ranks divided, as the seat was taken.
+  /// Writes `record` to the --record folder, if the user named one.
+  void save(const Invocation& invocation, const Record& record) const;
+  /// Returns the GPUs that the node's ranks divided among themselves in seat_and_record().
   [[nodiscard]] const std::vector<Device>& grant() const { return grant_; }
   [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
 
@@ -29,8 +32,8 @@ class Bench : public Command {
   std::chrono::milliseconds timeout_{60'000};
 };
 
-/// gpuseat itself links no MPI, so it hands this command to gpuseat-allreduce, which overrides
-/// run().
+/// Allreduce is the `bench allreduce` command. The gpuseat program links no MPI, so run() execs the
+/// separate program gpuseat-allreduce, in which a subclass overrides run().
 class Allreduce : public Bench {
  public:
   [[nodiscard]] Usage usage() const override;
@@ -39,7 +42,7 @@ class Allreduce : public Bench {
 
  protected:
   [[nodiscard]] const bench::AllreduceSettings& settings() const { return settings_; }
-  /// Empty if none was asked for.
+  /// Returns the file that -J names for the JSON results, or an empty string without -J.
   [[nodiscard]] const std::string& json_file() const { return json_file_; }
 
  private:

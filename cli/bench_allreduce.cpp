@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "cli/bench.hpp"
 #include "cli/exec.hpp"
 #include "cli/flags.hpp"
@@ -12,15 +10,15 @@ Flag count_flag(const std::string& names, std::string help, int least, int& targ
             target = parse_number(text).value_or(-1);
             if (target < least)
               throw bad_value(first_name(names), text,
-                              fmt::format("Give a whole number from {}.", least));
+                              fmt::format("Give a whole number of at least {}.", least));
           }};
 }
 
 template <typename Enum>
-Flag one_or_all_flag(const std::string& names, const char* value, const char* usual,
+Flag one_or_all_flag(const std::string& names, const char* value, const char* default_value,
                      std::vector<Enum>& target) {
   return {names, value,
-          fmt::format("{}, or all (default {})", join(spellings(Enum{}), ", "), usual),
+          fmt::format("{}, or all (default {})", join(spellings(Enum{}), ", "), default_value),
           [names, &target](const std::string& text) {
             target.clear();
             if (text != "all")
@@ -42,17 +40,18 @@ Usage Allreduce::usage() const {
 
 Flags Allreduce::flags() {
   return with_timeout(
-      {size_flag("-b,--minbytes", "The smallest size (default 32M)", settings_.smallest),
-       size_flag("-e,--maxbytes", "The largest size (default 32M)", settings_.largest),
-       size_flag("-i,--stepbytes", "Add this from one size to the next (default 1M)",
+      {size_flag("-b,--minbytes", "Smallest message size (default 32M)", settings_.smallest),
+       size_flag("-e,--maxbytes", "Largest message size (default 32M)", settings_.largest),
+       size_flag("-i,--stepbytes", "Increment between message sizes (default 1M)",
                  settings_.step_bytes),
-       count_flag("-f,--stepfactor", "Or multiply by this", 1, settings_.step_factor),
-       count_flag("-n,--iters", "Timed rounds at each size (default 20)", 1, settings_.iterations),
-       count_flag("-w,--warmup_iters", "Rounds before those (default 1)", 0, settings_.warm_ups),
-       count_flag("-c,--check", "Verified rounds after those (default 1)", 0, settings_.checks),
+       count_flag("-f,--stepfactor", "Factor between sizes, instead of -i", 1,
+                  settings_.step_factor),
+       count_flag("-n,--iters", "Timed iterations per size (default 20)", 1, settings_.iterations),
+       count_flag("-w,--warmup_iters", "Warm-up iterations (default 1)", 0, settings_.warm_ups),
+       count_flag("-c,--check", "Verified iterations (default 1)", 0, settings_.checks),
        one_or_all_flag("-o,--op", "OPERATION", "sum", settings_.operations),
        one_or_all_flag("-d,--datatype", "TYPE", "float", settings_.elements),
-       {"-g,--ngpus", "1", "Taken for nccl-tests' sake: each rank has one GPU",
+       {"-g,--ngpus", "1", "GPUs per rank, as in nccl-tests; must be 1",
         [](const std::string& text) {
           if (text != "1") throw bad_value("-g", text, "Start one rank for each GPU.");
         }},
@@ -67,8 +66,8 @@ int Allreduce::run(const Invocation& invocation) {
   words.front() = "gpuseat-allreduce";
   exec(words);
   throw Error("helper-failed"_code,
-              "gpuseat-allreduce is neither beside gpuseat nor on PATH. It is built only where an "
-              "MPI is found.",
+              "gpuseat-allreduce is neither beside gpuseat nor on PATH. It is built only if CMake "
+              "finds MPI.",
               "Build gpuseat with your MPI: cmake --preset release -DMPI_C_COMPILER=mpicc");
 }
 

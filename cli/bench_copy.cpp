@@ -1,13 +1,12 @@
-// bench copy and bench peer.
+// This file implements the commands `gpuseat bench copy` and `gpuseat bench peer`.
 #include <algorithm>
 
 #include "audit/rules/pairs.hpp"
 #include "cli/bench.hpp"
 #include "cli/flags.hpp"
+#include "discovery/read_machine.hpp"
 #include "discovery/rules/diagnosis.hpp"
 #include "measure/copies.hpp"
-
-#include "discovery/read_machine.hpp"
 #include "measure/reports/bench_reports.hpp"
 
 namespace gpuseat::cli {
@@ -21,19 +20,18 @@ class BenchCopies : public Bench {
     if (peers_)
       return {"bench peer", "Measure and verify copies between each pair of visible GPUs",
               "gpuseat bench peer\ngpuseat bench peer --size 1G --json", bench_settings};
-    return {"bench copy",
-            "Measure and verify copies to, from and within each GPU of this rank's seat",
+    return {"bench copy", "Measure and verify copies to, from and within each of this rank's GPUs",
             "gpuseat bench copy\ngpuseat bench copy --sweep\nsrun gpuseat bench copy --record "
             "seats && gpuseat audit seats",
             bench_settings};
   }
   Flags flags() override {
-    if (peers_) return with_timeout({size_flag("--size", "Of each copy (default 256M)", size_)});
+    if (peers_) return with_timeout({size_flag("--size", "Bytes per copy (default 256M)", size_)});
     return with_timeout(
         {size_flag("--size",
-                   "Of each copy, such as 4K or 1G (default: 64M over PCIe, 1G within the GPU)",
+                   "Bytes per copy, such as 4K or 1G (default: 64M over PCIe, 1G within the GPU)",
                    size_),
-         switch_flag("--sweep", "Every fourfold size from 4 bytes up to 1G, or up to --size",
+         switch_flag("--sweep", "Measure sizes of 4, 16, 64, ... bytes, up to 1G or --size",
                      sweep_)});
   }
 
@@ -47,10 +45,11 @@ class BenchCopies : public Bench {
     if (peers_ && job.gpus.size() < 2) {
       measured.findings.push_back(
           {"too-few-gpus"_code, Severity::note,
-           "A copy between GPUs takes two, and this process sees one.",
-           record.granted.size() > 1 ? "Start one rank a node, or add --expose all." : ""});
+           "A peer copy needs two GPUs, but this process sees only one.",
+           record.granted.size() > 1 ? "Start one rank per node, or add --expose all." : ""});
     } else {
-      // Each step has the job's own timeout, in place of a deadline.
+      // --timeout limits each step of the benchmark, so the helper process gets an overall deadline
+      // that is too long to matter.
       const Helpers helpers{invocation.caller.helper, scan.environment, std::chrono::hours(24)};
       measured = bench::run_copies(
           job, helpers, [&](std::string_view text) { invocation.console.progress(text); });
@@ -61,7 +60,7 @@ class BenchCopies : public Bench {
     }
     record.results = std::move(measured.results);
     add_findings(record, measured.findings);
-    keep(invocation, record);
+    save(invocation, record);
     if (invocation.json) {
       Console::print(bench_document(record, measured.findings));
     } else {

@@ -15,16 +15,16 @@ namespace {
 class CheckGpus : public Bench {
  public:
   [[nodiscard]] Usage usage() const override {
-    return {.name = "check",
-            .summary =
-                "Test this rank's GPUs under load; with a folder, leave a record for gpuseat audit",
-            .examples =
-                "gpuseat check\ngpuseat check --seconds 600\nsrun gpuseat check seats && gpuseat "
-                "audit seats",
-            .settings = bench_settings,
-            .operands = "[DIR|-]",
-            .most_operands = 1,
-            .without = {"--record"}};
+    return {
+        .name = "check",
+        .summary = "Test this rank's GPUs under load; with DIR, save the result for gpuseat audit",
+        .examples =
+            "gpuseat check\ngpuseat check --seconds 600\nsrun gpuseat check seats && gpuseat "
+            "audit seats",
+        .settings = bench_settings,
+        .operands = "[DIR|-]",
+        .most_operands = 1,
+        .without = {"--record"}};
   }
   Flags flags() override {
     return with_timeout(
@@ -32,15 +32,15 @@ class CheckGpus : public Bench {
   }
 
   int run(const Invocation& invocation) override {
-    if (invocation.operands.empty()) return give_verdict(invocation);
+    if (invocation.operands.empty()) return test_and_print(invocation);
     const std::string& folder = invocation.operands.front();
-    if (folder.empty()) throw bad_value("The folder", folder, "Name one, or leave it out.");
+    if (folder.empty()) throw bad_value("The folder", folder, "Name a folder, or omit it.");
     if (invocation.json)
       throw usage_error("With a folder, gpuseat check prints no verdict.",
-                        "Give --json to gpuseat audit.");
+                        "Pass --json to gpuseat audit instead.");
     Invocation recording = invocation;
     recording.choices.push_back({"--record", folder});
-    return leave_record(recording);
+    return test_and_record(recording);
   }
 
  private:
@@ -58,7 +58,8 @@ class CheckGpus : public Bench {
     return record;
   }
 
-  /// A job's log gets a line for each tenth of a long test, from one rank.
+  /// Shows the progress of the load test. If standard error is not a terminal and the test takes 30
+  /// seconds or more, rank 0 prints one line for every 10% instead.
   void show_progress(const Invocation& invocation, const Record& record, double done) {
     const int percent = static_cast<int>(100 * done);
     if (percent == std::exchange(percent_, percent)) return;
@@ -73,8 +74,10 @@ class CheckGpus : public Bench {
     write_all(STDERR_FILENO, fmt::format("{}: {}\n", log_prefix(record), text));
   }
 
-  /// A fault is the audit's to report, so it must not end the step or stop `check && audit`.
-  int leave_record(const Invocation& invocation) {
+  /// Tests the GPUs and writes the result to a record file. It returns 0 even for a faulty GPU,
+  /// because `gpuseat audit` reports that later, and a failure here would end the job step or stop
+  /// `check && audit`.
+  int test_and_record(const Invocation& invocation) {
     Record record;
     try {
       record = test(invocation);
@@ -88,15 +91,17 @@ class CheckGpus : public Bench {
     return exit_status::fine;
   }
 
-  int give_verdict(const Invocation& invocation) {
+  int test_and_print(const Invocation& invocation) {
     Record record = test(invocation);
-    keep(invocation, record);
+    save(invocation, record);
     const Audit verdict = audit_cards(record);
     record.findings = verdict.findings;
     Console::print(invocation.json ? record_text(record)
                                    : check_text(record, verdict, invocation.console.out()));
     if (!bad_nodes(verdict).empty()) return exit_status::finding;
-    // A busy GPU gives no such status: as a prolog, that would drain a node for being shared.
+    // A GPU that was skipped because it is busy produces only a note, and the exit status stays 0.
+    // Otherwise a scheduler's prolog that runs this check would drain a node merely for being
+    // shared.
     const bool untested = std::ranges::any_of(verdict.findings, [](const Finding& finding) {
       return finding.code == "not-checked"_code && finding.severity != Severity::note;
     });

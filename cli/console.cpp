@@ -6,7 +6,6 @@
 #include <csignal>
 
 #include "base/non_copyable.hpp"
-#include "base/text.hpp"
 #include "os/files.hpp"
 
 namespace gpuseat::cli {
@@ -16,7 +15,8 @@ Terminal terminal_of(int descriptor, const Environment& environment) {
   Terminal terminal;
   winsize size{};
   if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0) return terminal;
-  // Open MPI gives each rank a terminal of no size, even where the job's output goes to a file.
+  // Treat a terminal of zero width under Open MPI as a file. Open MPI connects each rank to such a
+  // terminal even when the job's output is redirected to a file.
   if (size.ws_col == 0 && environment.has("OMPI_COMM_WORLD_RANK")) return terminal;
   constexpr std::size_t usual_width = 80;
   terminal.width =
@@ -26,7 +26,8 @@ Terminal terminal_of(int descriptor, const Environment& environment) {
   return terminal;
 }
 
-/// Puts the action back afterwards, since a program that is exec'ed would inherit it.
+/// An IgnoredSignal ignores a signal while the object exists. It then restores the previous action,
+/// because a program that gpuseat execs would inherit SIG_IGN.
 class IgnoredSignal : NonCopyable {
  public:
   explicit IgnoredSignal(int number) : number_(number) {
@@ -58,12 +59,13 @@ void Console::print(std::string_view text) {
   if (const int error = write_all(STDOUT_FILENO, text); error != 0) {
     throw Error("bad-output"_code,
                 fmt::format("Standard output can't be written: {}.", error_text(error)),
-                "Send it somewhere that has room.");
+                "Redirect the output to a writable file on a disk with free space.");
   }
 }
 
 void Console::report(const Finding& finding, std::string_view prefix) const {
-  // A log that has lost its reader, or is past `ulimit -f`, must not end the rank.
+  // Writing a message must not kill the rank if standard error is a closed pipe, or a file that has
+  // reached `ulimit -f`.
   const IgnoredSignal no_reader(SIGPIPE);
   const IgnoredSignal no_room(SIGXFSZ);
   write_all(STDERR_FILENO, finding_lines(finding, prefix, error_));

@@ -1,4 +1,4 @@
-// Standard output and standard error.
+// Console writes a command's results to standard output and its messages to standard error.
 #pragma once
 
 #include <string_view>
@@ -8,6 +8,7 @@
 
 namespace gpuseat::cli {
 
+/// Returns the error for an output file that could not be written. `error` is the errno value.
 Error unwritable(const std::string& path, int error);
 
 class Console {
@@ -15,11 +16,12 @@ class Console {
   explicit Console(const Environment& environment);
 
   [[nodiscard]] const Terminal& out() const { return out_; }
-  /// Throws if standard output can't take it.
+  /// Writes `text` to standard output. Throws if the write fails.
   static void print(std::string_view text);
-  /// To standard error, in one write so that ranks' lines don't mix.
+  /// Prints `finding` to standard error in a single write, so that ranks' lines do not interleave.
   void report(const Finding& finding, std::string_view prefix = "gpuseat") const;
-  /// One line on standard error that the next replaces, only on a terminal. Empty text clears it.
+  /// Shows `text` as a progress line if standard error is a terminal. Each call replaces the
+  /// previous line, and an empty `text` clears it.
   void progress(std::string_view text) const;
   [[nodiscard]] bool shows_progress() const { return shows_progress_; }
 

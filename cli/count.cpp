@@ -15,13 +15,14 @@ class CountGpus : public Command {
   }
   Flags flags() override {
     return Flags{
-        switch_flag("--all", "Count the node's GPUs, hidden ones too", all_),
-        number_flag("--require", "Ask the real runtime, and fail unless it shows this many",
+        switch_flag("--all", "Count all of the node's GPUs, including hidden ones", all_),
+        number_flag("--require", "Start the GPU runtime, and fail unless it has at least N GPUs",
                     required_),
         {"--runtime-version", "X.Y",
-         "Also fail unless the driver runs programs built with this CUDA or HIP",
+         "Also fail unless the driver supports this CUDA or HIP version",
          [this](const std::string& text) { version_ = parse_runtime_version(text); }},
-        choice_flag<Runtime>("--runtime", "Whose count (default: the chosen vendor's)", runtime_)};
+        choice_flag<Runtime>("--runtime", "Runtime to count for (default: the vendor's)",
+                             runtime_)};
   }
 
   int run(const Invocation& invocation) override {
@@ -47,14 +48,14 @@ class CountGpus : public Command {
   Request request_for(Invocation invocation) {
     if (version_ && !required_) required_ = 1;
     if (required_ && (all_ || invocation.flag_value("--ask") == "never")) {
-      throw usage_error("--require asks the real runtime what this process can use.",
+      throw usage_error("--require must start the GPU runtime and count only usable GPUs.",
                         "Leave out --all and --ask never.");
     }
     if (required_) invocation.choices.push_back({"--ask", "always"});
     for (const Vendor vendor : vendors) {
       if (runtime_ != runtime_of(vendor)) continue;
       if (named<Vendor>(invocation.flag_value("--vendor")).value_or(vendor) != vendor) {
-        throw usage_error("--runtime and --vendor name different GPUs.", "Give one of the two.");
+        throw usage_error("--runtime and --vendor name different vendors.", "Remove either flag.");
       }
       invocation.choices.push_back({"--vendor", name_of(vendor)});
     }

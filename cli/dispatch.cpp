@@ -1,4 +1,4 @@
-// Picks the command, and turns a failure into a message and an exit status.
+// This file selects and runs the subcommand, and turns a failure into a message and an exit status.
 #include "cli/dispatch.hpp"
 
 #include <fcntl.h>
@@ -6,25 +6,30 @@
 
 #include <algorithm>
 
-#include "cli/hand_over.hpp"
 #include "cli/help.hpp"
 #include "cli/helper.hpp"
 #include "cli/parse.hpp"
 #include "discovery/reports/reports.hpp"
 #include "os/process.hpp"
-#include "os/subprocess.hpp"
 
 namespace gpuseat::cli {
 namespace {
 
-/// Keeps files and pipes off descriptors 0 to 2. A program that is exec'ed finds them closed again.
+/// The Slurm plugin passes `for_parent_flag` instead of the word "run". gpuseat then sends the
+/// rank's variables and binding back to the plugin, and execs no program.
+constexpr const char* for_parent_flag = "--internal-run-for-parent";
+
+/// Opens /dev/null on any of descriptors 0 to 2 that is closed, so that no later file or pipe gets
+/// that number. O_CLOEXEC closes them again for a program that gpuseat execs.
 void fill_closed_descriptors() {
   for (int number = STDIN_FILENO; number <= STDERR_FILENO; ++number) {
     if (::fcntl(number, F_GETFD) < 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
   }
 }
 
-/// Takes the command's name off `words`. Null if they name none.
+/// Returns the command that `words` start with, and removes its name from `words`. Returns the
+/// default command if `words` are empty or start with a flag other than --help, and null if no
+/// command matches.
 Command* take_command(const Commands& commands, Words& words) {
   if (words.empty() || (words[0].starts_with('-') && words[0] != "-h" && words[0] != "--help"))
     return commands.front().get();
@@ -67,19 +72,26 @@ int fail(const Finding& finding, const Command* command, const Invocation& invoc
   return exit_status_of(finding);
 }
 
-/// Empty unless `flag` is one that asks about the program itself.
-std::string about(const Commands& commands, std::string_view flag) {
+/// Returns the text to print for --version, --manual, --findings or --completion, or an empty
+/// string for any other `flag`.
+std::string program_info(const Commands& commands, std::string_view flag) {
   if (flag == "--version") return "gpuseat " GPUSEAT_VERSION "\n";
   if (flag == "--manual") return manual_page(commands);
   if (flag == "--findings") return findings_page();
   return flag == "--completion" ? completion_script(commands) : "";
 }
 
-int dispatch(const Commands& commands, Words words) {
+}  // namespace
+
+int run_program(int argc, char** argv, Commands (*make_commands)()) {
+  Words words(argv + std::min(argc, 1), argv + argc);
+  if (words.size() > 2 && words[0] == helper_flag)
+    serve_as_helper({words.begin() + 1, words.end()});
+  const Commands commands = make_commands();
   fill_closed_descriptors();
   const Environment environment = capture_environment();
   Invocation invocation{{environment, "/proc/self/exe"}, Console(environment), words};
-  // Known before parsing, so that bad usage is a JSON document too.
+  // Detect --json before parsing, so that a usage error is also printed as JSON.
   invocation.json = std::ranges::find(words, "--json") < std::ranges::find(words, "--");
   invocation.for_parent = !words.empty() && words[0] == for_parent_flag;
   if (invocation.for_parent) words[0] = "run";
@@ -87,7 +99,8 @@ int dispatch(const Commands& commands, Words words) {
 
   Command* command = nullptr;
   try {
-    if (const std::string text = words.empty() ? "" : about(commands, words[0]); !text.empty()) {
+    if (const std::string text = words.empty() ? "" : program_info(commands, words[0]);
+        !text.empty()) {
       Console::print(text);
       return exit_status::fine;
     }
@@ -101,18 +114,9 @@ int dispatch(const Commands& commands, Words words) {
   } catch (const std::exception& error) {
     return fail(
         {"internal-error"_code, Severity::error, fmt::format("gpuseat failed: {}.", error.what()),
-         "Check the limit on memory (ulimit -v); if that is not it, report this."},
+         "Check the memory limit (ulimit -v). If memory is not the cause, report a bug."},
         command, invocation);
   }
-}
-
-}  // namespace
-
-int run_program(int argc, char** argv, Commands (*make_commands)()) {
-  const Words words(argv + std::min(argc, 1), argv + argc);
-  if (words.size() > 2 && words[0] == helper_flag)
-    serve_as_helper({words.begin() + 1, words.end()});
-  return dispatch(make_commands(), words);
 }
 
 }  // namespace gpuseat::cli

@@ -14,38 +14,39 @@ class Doctor : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
     return {.name = "doctor",
-            .summary = "Say why this process or a program can't use a GPU, and how to fix it",
+            .summary = "Explain why this process or a program can't use a GPU, and how to fix it",
             .examples =
                 "gpuseat doctor\ngpuseat doctor python\nsrun gpuseat doctor ./app\n"
                 "gpuseat doctor --report python > ticket.txt\ngpuseat doctor --explain cuda:802",
-            // A default that spares jobs from starting the runtime must not apply to doctor.
+            // doctor starts the GPU runtime even if GPUSEAT_ASK or the configuration file turns
+            // that off for jobs. Only the --ask flag overrides this.
             .settings = {inspect_settings.groups, {{"--ask", "always", Origin::variable}}},
             .operands = "[--] [PROGRAM]",
-            // A pasted command line may have the program's arguments too.
+            // Accept extra operands, because a user may paste a program with its arguments.
             .most_operands = std::numeric_limits<std::size_t>::max()};
   }
 
   Flags flags() override {
-    return {text_flag("--explain", "RUNTIME:CODE",
-                      "Only say what an error of cuda, hip or level_zero means", code_),
-            switch_flag("--report", "Write a text for a ticket, with versions and no secrets",
-                        report_)};
+    return {
+        text_flag("--explain", "RUNTIME:CODE",
+                  "Only explain an error code of cuda, hip or level_zero", code_),
+        switch_flag("--report", "Print a report for a support ticket, without secrets", report_)};
   }
 
   int run(const Invocation& invocation) override {
     if (!code_.empty()) return explain(invocation);
-    Invocation asking = invocation;
+    Invocation adjusted = invocation;
     if (invocation.flag_value("--ask") == "auto")
-      std::erase_if(asking.choices, [](const Choice& each) { return each.flag == "--ask"; });
-    const Request request = asking.request();
-    invocation.console.progress("Asking the drivers...");
+      std::erase_if(adjusted.choices, [](const Choice& each) { return each.flag == "--ask"; });
+    const Request request = adjusted.request();
+    invocation.console.progress("Querying the drivers...");
     Scan scan = scan_node(request, Purpose::examination);
     add_health(scan, request);
     if (scan.machine.live() && !scan.view().visible.empty())
       scan.uses = read_usage(scan, request).gpus;
     invocation.console.progress("");
     if (!invocation.operands.empty()) {
-      invocation.console.progress(fmt::format("Looking at {}...", invocation.operands.front()));
+      invocation.console.progress(fmt::format("Inspecting {}...", invocation.operands.front()));
       scan.program = read_program(invocation.operands.front(), request);
     } else if (scan.machine.live()) {
       scan.program = read_active_environment(request);
@@ -63,7 +64,8 @@ class Doctor : public Command {
  private:
   [[nodiscard]] int explain(const Invocation& invocation) const {
     Finding meaning = explain_native(code_);
-    meaning.severity = Severity::note;  // nothing is known to be wrong here
+    // --explain only describes an error code, and has found no fault on this node.
+    meaning.severity = Severity::note;
     Console::print(invocation.json ? findings_document({meaning})
                                    : findings_text({meaning}, invocation.console.out()).substr(1));
     return meaning.code == "unknown-error"_code ? exit_status::no_answer : exit_status::fine;

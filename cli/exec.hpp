@@ -4,15 +4,16 @@
 
 namespace gpuseat::cli {
 
-/// Without its folder.
+/// Returns the file name, without the directory, of the program that the command will exec.
 inline std::string program_name(const Invocation& invocation) {
   return invocation.program.front().substr(invocation.program.front().rfind('/') + 1);
 }
 
-/// Returns only if it fails, with errno.
+/// Calls execvp on `words`. It returns only if that fails, and then returns errno.
 int exec(Words words);
-/// Becomes the call's program, with this process's environment. Returns only if that fails, with
-/// the status that a shell would give.
+/// Execs `invocation.program` with this process's environment. If the exec fails, it prints the
+/// error, calls `on_failure`, and returns 126 or 127 as a shell would. With `invocation.for_parent`
+/// it execs nothing, and sends this process's variables and binding to the parent instead.
 int exec_program(const Invocation& invocation,
                  const std::function<void(const Finding&)>& on_failure = {});
 

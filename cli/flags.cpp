@@ -9,7 +9,8 @@ Flag switch_flag(const std::string& names, std::string help, bool& target) {
 }
 
 Flag text_flag(const std::string& names, std::string value, std::string help, std::string& target) {
-  // An unset shell variable must not pass for a flag that was left out.
+  // Reject an empty value, which usually comes from an unset shell variable. It would otherwise be
+  // treated as if the flag were absent.
   auto take = [names, value, &target](const std::string& text) {
     if (text.empty())
       throw bad_value(first_name(names), text,

@@ -1,4 +1,4 @@
-// Kinds of flag.
+// These functions create command-line flags. Each flag parses its value and stores it in `target`.
 #pragma once
 
 #include "cli/command.hpp"
@@ -12,17 +12,18 @@ Flag text_flag(const std::string& names, std::string value, std::string help, st
 Flag number_flag(const std::string& names, std::string help, std::optional<int>& target);
 Flag seconds_flag(const std::string& name, std::string help, std::chrono::milliseconds& target);
 Flag size_flag(const std::string& names, std::string help, std::uint64_t& target);
-/// It only notes the text, which is read when the settings are resolved.
+/// Returns the flag for a shared setting. The flag only appends its value to `choices`, and the
+/// value is validated later, when the settings are resolved.
 Flag setting_flag(const Setting& setting, Choices& choices);
 
-/// `target` is an Enum or an optional one.
+/// Returns a flag whose value names an enumerator. `target` is an Enum or a std::optional<Enum>.
 template <typename Enum, typename Target>
 Flag choice_flag(const std::string& name, std::string help, Target& target) {
   return {name, join(spellings(Enum{}), "|"), std::move(help),
           [name, &target](const std::string& text) { target = parse_choice<Enum>(name, text); }};
 }
 
-/// The first of "-n,--ranks".
+/// Returns the first of a flag's comma-separated names, such as "-n" for "-n,--ranks".
 inline std::string_view first_name(std::string_view names) {
   return names.substr(0, names.find(','));
 }

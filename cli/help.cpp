@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "cli/parse.hpp"
 
 namespace gpuseat::cli {
@@ -28,7 +27,7 @@ std::string overview(const Commands& commands, std::string_view prefix, Terminal
   terminal.width = std::min(terminal.width, widest);
   std::string text = terminal.paragraph(
                          "gpuseat tells a process which GPUs it really has, gives each rank of a "
-                         "job the right GPU and cores, and proves the result.") +
+                         "job the right GPU and cores, and verifies the result.") +
                      "\nUsage: gpuseat COMMAND [FLAGS]\n\n" +
                      terminal.paint("Commands:", Tone::bold) + "\n";
   std::vector<std::string> examples;
@@ -57,11 +56,10 @@ std::string help_of(Command& command, Terminal terminal) {
                   flag.help, 28, terminal);
   }
   if (std::ranges::count(usage.settings.groups, Group::plan) > 0) {
-    text +=
-        "\n" +
-        terminal.paragraph(
-            "A flag that shapes a seat takes its default from GPUSEAT_<FLAG>, and else from the "
-            "site's file: /etc/gpuseat.conf, or GPUSEAT_CONFIG. Turn a switch off with =no.");
+    text += "\n";
+    text += terminal.paragraph(
+        "A flag that affects a rank's GPUs or CPUs defaults to GPUSEAT_<FLAG>, or else to its "
+        "value in /etc/gpuseat.conf (or the file in GPUSEAT_CONFIG). Turn a switch off with =no.");
   }
   return text + examples_text(usage.examples, terminal);
 }

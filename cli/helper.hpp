@@ -1,5 +1,5 @@
-// The gpuseat program's second job: serving as another gpuseat's helper process
-// (host/subprocess.hpp).
+// The gpuseat program also runs as a helper: a child process that makes calls that may hang or
+// crash on behalf of its parent. os/subprocess.hpp has the parent's side.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace gpuseat {
 
-/// `task` is the helper's arguments.
+/// Runs one task for the parent process, and exits. `task` holds the task's name and arguments.
 [[noreturn]] void serve_as_helper(const std::vector<std::string>& task);
 
 }  // namespace gpuseat

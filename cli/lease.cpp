@@ -17,7 +17,7 @@ class LeaseGpus : public Command {
     settings.groups.push_back(Group::time_limit);
     return {
         .name = "lease",
-        .summary = "Wait for free GPUs on a shared machine, then become the program, or a shell",
+        .summary = "Wait for free GPUs on a shared machine, then run a program or shell on them",
         .examples =
             "gpuseat lease --gpus 2 -- python train.py\ngpuseat lease --memory 20G --wait 10m "
             "./infer\n"
@@ -35,12 +35,12 @@ class LeaseGpus : public Command {
     if (invocation.program.empty())
       invocation.program = {shell.empty() ? "/bin/sh" : std::string(shell)};
     if (given.program.empty() && given.words.back() == "--")
-      throw usage_error("No program follows --.", "Name one, or leave -- out to get a shell.");
+      throw usage_error("No program follows --.", "Name a program, or omit -- to get a shell.");
     const Request request = invocation.request();
-    // It would fail after the wait too.
+    // If the program does not exist, let the exec fail now rather than after the wait for GPUs.
     if (find_program(invocation.program.front(), request.environment()).empty())
       return exec_program(invocation);
-    JobLease lease(request, Purpose::exported_seat, name_for_others(invocation.program));
+    JobLease lease(request, Purpose::exported_seat, display_name(invocation.program));
     wait_for(lease, invocation.console);
     const Seat seat = lease.take_seat();
     for (const Finding& finding : seat.findings) {
@@ -57,8 +57,9 @@ class LeaseGpus : public Command {
   }
 
  private:
-  /// Past the wrappers that only exec it.
-  static std::string name_for_others(const Words& program) {
+  /// Returns the program name that other users see in `gpuseat who`. It skips wrappers such as env
+  /// and nohup, and their arguments.
+  static std::string display_name(const Words& program) {
     const auto bare = [](const std::string& word) { return word.substr(word.rfind('/') + 1); };
     const auto found = std::ranges::find_if(program, [&](const std::string& word) {
       return !is_one_of(bare(word), {"env", "nohup", "nice", "setsid", "gpuseat", "run"}) &&
@@ -67,7 +68,8 @@ class LeaseGpus : public Command {
     return bare(found != program.end() ? *found : program.front());
   }
 
-  /// Not a job in the background, nor one of a sweep's many.
+  /// Returns false if standard error is a terminal whose foreground process group this process does
+  /// not lead, as for a background job or one of many jobs that xargs started.
   static bool has_terminal_to_itself() {
     const int foreground = ::tcgetpgrp(STDERR_FILENO);
     return foreground <= 0 || foreground == ::getpid();
@@ -77,15 +79,15 @@ class LeaseGpus : public Command {
     using namespace std::chrono_literals;
     bool drawn = false;
     try {
-      for (bool told = false; !lease.wait(console.shows_progress() && !told ? 2s : 1h);) {
-        if (!lease.is_queued() || told) continue;
+      for (bool reported = false; !lease.wait(console.shows_progress() && !reported ? 2s : 1h);) {
+        if (!lease.is_queued() || reported) continue;
         if (console.shows_progress() && has_terminal_to_itself()) {
           console.progress(lease.queue_status());
           drawn = true;
         } else {
           if (!std::exchange(drawn, false))
             console.report({"waiting"_code, Severity::note, lease.queue_status()});
-          told = true;
+          reported = true;
         }
       }
     } catch (const Error&) {

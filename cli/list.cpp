@@ -1,4 +1,4 @@
-#include "cli/flags.hpp"
+#include "cli/command.hpp"
 #include "discovery/reports/reports.hpp"
 #include "discovery/scan_node.hpp"
 
@@ -8,7 +8,7 @@ namespace {
 class List : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
-    return {"list", "Show each GPU with its numbers, identity and neighbours (the default)",
+    return {"list", "Show each GPU's numbers, identity and nearby CPUs (the default command)",
             "gpuseat list\nCUDA_VISIBLE_DEVICES=2,5 gpuseat list --machine "
             "example:eight-gpu\ngpuseat list --ask always --json",
             inspect_settings};

@@ -1,4 +1,4 @@
-// The documents that are generated: the manual page, shell completion and the list of findings.
+// This file generates the manual page, the shell completion script and docs/findings.md.
 #include "base/text.hpp"
 #include "cli/help.hpp"
 #include "cli/parse.hpp"
@@ -13,27 +13,33 @@ std::string roff(std::string_view text) {
 constexpr std::string_view manual_end = R"(.SH ENVIRONMENT
 .TP
 .B GPUSEAT_POLICY, GPUSEAT_GPUS_PER_RANK, ...
-Defaults for the flags of those names: all that shape a seat, and ask and deadline.
+Each sets the default of the flag with the same name. Every flag that affects a rank's GPUs or CPUs
+has such a variable, as do \-\-ask and \-\-deadline.
 .TP
 .B GPUSEAT_CONFIG
-The site's file of defaults, in place of /etc/gpuseat.conf. Variables and flags beat it.
+Names the file of default settings to read instead of /etc/gpuseat.conf. Variables and flags
+override the file.
 .TP
 .B GPUSEAT_SEAT, GPUSEAT_DEVICE, GPUSEAT_PCI
-Exported by run: the local rank and size, the ordinal to select, and the seat's PCI addresses.
+gpuseat run sets these to the local rank and size, the device number that the program should select,
+and the PCI addresses of the rank's GPUs.
 .TP
 .B GPUSEAT_SEAT_CPUS, GPUSEAT_SEAT_CORES
-Exported by run: the seat's CPUs, and the number of its cores.
+gpuseat run sets these to the rank's list of CPUs and its number of cores.
 .SH SLURM
-Where the site has gpuseat's plugin, srun \-\-gpuseat[=FLAGS] seats each task as run does.
-srun \-\-gpuseat=off, or GPUSEAT_PLUGIN=off, opts out of a site's default.
+If gpuseat's Slurm plugin is installed, srun \-\-gpuseat[=FLAGS] binds each task as gpuseat run
+does. srun \-\-gpuseat=off, or GPUSEAT_PLUGIN=off, turns the plugin off where it is on by default.
 .SH EXIT STATUS
-0 is fine, a count of 0 too; 1 is a finding of severity error, or a requirement unmet; 2 is bad usage,
-bad input, or no answer to give. run, lease and record exit 125 for their own failure, and 126 and 127 as a shell does.
+0 means success, even for a count of 0 GPUs. 1 means that an error was found or a requirement is not
+met. 2 means bad usage, bad input, or that gpuseat could not determine the answer. run, lease and
+record exit with 125 if they fail themselves, 126 if the program can't be executed, and 127 if it is
+not found.
 .SH SEE ALSO
 lstopo(1), srun(1), and the manual in share/doc/gpuseat.
 )";
 
-// compgen's words are gpuseat's own, so they may be split.
+// `completion_frame` is the bash completion script, with {} in place of the case branches. It
+// leaves compgen's output unquoted, which is safe because only gpuseat's own words appear in it.
 constexpr std::string_view completion_frame =
     R"sh(# Completion for gpuseat, in bash, or in zsh after bashcompinit.
 _gpuseat() {{
@@ -50,21 +56,22 @@ constexpr std::string_view findings_start = R"(# Findings
 <!-- Generated from src/model/catalogue.hpp by: gpuseat --findings > docs/findings.md -->
 
 A finding has a stable code, a severity (note, warning or error), a message, and usually a fix.
-Having no GPU is a warning for `list` and `count`, and an error where one is needed.
-`gpuseat doctor` walks the layers from the bus up, and puts the gravest finding first.
-`gpuseat doctor --explain cuda:802` (or `hip:100`, `level_zero:0x78000001`) and `explain_error()` turn a
-runtime's own error into one of these codes.
+Having no GPU is a warning for `list` and `count`, and an error for a command that needs a GPU.
+`gpuseat doctor` checks each layer from the PCI bus up, and prints the most severe finding first.
+`gpuseat doctor --explain cuda:802` (or `hip:100`, `level_zero:0x78000001`) and `explain_error()`
+turn a runtime's own error into one of these codes.
 
-"Said by" is who [prints it under `run`](seats.md#what-run-prints). "Status" is the exit status and the C
-status of a command or call that it ends; `run` and `record` exit 125 instead.
+"Said by" shows which ranks [print the finding under `run`](seats.md#what-run-prints). "Status" is
+the exit status and the C status of a command or call that fails with the finding; `run` and
+`record` exit with 125 instead.
 )";
 
 }  // namespace
 
 std::string manual_page(const Commands& commands) {
   std::string text = ".TH GPUSEAT 1 \"\" \"gpuseat " GPUSEAT_VERSION
-                     "\"\n.nh\n.ad l\n.SH NAME\ngpuseat \\- the right GPU and cores for every "
-                     "rank, and the proof\n"
+                     "\"\n.nh\n.ad l\n.SH NAME\ngpuseat \\- assign and verify the GPUs and cores "
+                     "of a job's ranks\n"
                      ".SH SYNOPSIS\n.B gpuseat\n.I COMMAND\n.RI [ FLAGS ]\n"
                      ".SH DESCRIPTION\ngpuseat tells a process which GPUs it has, gives each rank "
                      "of a job a GPU and the cores near it, and audits the result.\n"
@@ -85,7 +92,7 @@ std::string manual_page(const Commands& commands) {
 }
 
 std::string findings_page() {
-  constexpr std::array speakers{"node", "mask", "plan", "rank"};
+  constexpr std::array scopes{"node", "mask", "plan", "rank"};
   constexpr std::array c_statuses{"BAD_ARGUMENT", "BAD_ARGUMENT", "NO_GPU",
                                   "BROKEN",       "FAILED",       "FAILED"};
   std::string text(findings_start);
@@ -96,7 +103,7 @@ std::string findings_page() {
     for (const Code& code : group.codes) {
       text += fmt::format("| `{}` | {} | {} | {} | {}, {} |\n", code.name, code.cause,
                           code.fix.empty() ? "None is needed." : code.fix,
-                          speakers.at(static_cast<std::size_t>(code.scope)),
+                          scopes.at(static_cast<std::size_t>(code.scope)),
                           exit_status_of({std::string(code.name), Severity::error, ""}),
                           c_statuses.at(static_cast<std::size_t>(code.failure)));
     }

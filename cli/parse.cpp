@@ -10,7 +10,7 @@ namespace gpuseat::cli {
 namespace {
 
 Error misuse(const Usage& usage, const std::string& message) {
-  return {"bad-usage"_code, message, fmt::format("See: gpuseat {} --help", usage.name)};
+  return usage_error(message, fmt::format("See: gpuseat {} --help", usage.name));
 }
 
 Flags bound_flags(Command& command, Choices& choices, bool& json, bool& help) {
@@ -22,12 +22,13 @@ Flags bound_flags(Command& command, Choices& choices, bool& json, bool& help) {
       flags.push_back(setting_flag(setting, choices));
   }
   if (usage.execs == Execs::never)
-    flags.push_back(switch_flag("--json", "Write one JSON document, on failure too", json));
+    flags.push_back(switch_flag("--json", "Print one JSON document, even on failure", json));
   flags.push_back(switch_flag("-h,--help", "Show this help", help));
   return flags;
 }
 
-/// The flags, as getopt_long takes them. It gives each flag's letter, or else a number past those.
+/// A GetoptTable holds a command's flags in the format of getopt_long. getopt_long then returns a
+/// flag's letter, or a number from 256 up for a flag that has no letter.
 struct GetoptTable {
   GetoptTable(const Flags& flags, bool ends_at_first_word)
       : letters(ends_at_first_word ? "+:" : "-:") {
@@ -35,7 +36,7 @@ struct GetoptTable {
     for (const Flag& flag : flags) {
       const bool has_letter = flag.names[1] != '-';
       if (has_letter) letters += flag.names.substr(1, 1) + (flag.value.empty() ? "" : ":");
-      // A switch may be given a value, as in --nic=no, to override a default.
+      // An on/off flag accepts an optional value, as in --nic=no, to override a default.
       options.push_back(
           {flag.names.c_str() + flag.names.find("--") + 2,
            flag.value.empty() ? optional_argument : required_argument, nullptr,
@@ -44,7 +45,8 @@ struct GetoptTable {
     options.push_back({});
   }
 
-  /// getopt_long takes any unique prefix, which a later release's flag could make ambiguous.
+  /// Returns whether `word` starts with "--" but is no flag's full name. getopt_long accepts any
+  /// unique prefix, but gpuseat rejects those because a new flag could make them ambiguous.
   [[nodiscard]] bool is_abbreviation(std::string_view word) const {
     return word.starts_with("--") && std::ranges::none_of(options, [&](const option& each) {
              return each.name != nullptr && word.substr(2, word.find('=') - 2) == each.name;
@@ -74,7 +76,8 @@ bool parse(Command& command, Words words, Invocation& invocation) {
   for (std::string& word : words) argv.push_back(word.data());
 
   constexpr int operand = 1;
-  std::string unknown;  // --help counts even after such a flag
+  // `unknown` is the first unknown flag. Its error is deferred so that a later --help still works.
+  std::string unknown;
   while (optind < std::ssize(words)) {
     const std::string& word = words[static_cast<std::size_t>(optind)];
     const int found = ::getopt_long(static_cast<int>(argv.size()), argv.data(),
@@ -97,7 +100,7 @@ bool parse(Command& command, Words words, Invocation& invocation) {
   Words& rest = usage.execs == Execs::never ? invocation.operands : invocation.program;
   rest.insert(rest.end(), words.begin() + optind, words.end());
   if (!help && invocation.operands.size() > usage.most_operands) {
-    throw misuse(usage, fmt::format("gpuseat {} has no use for {}.", usage.name,
+    throw misuse(usage, fmt::format("gpuseat {} does not take the argument {}.", usage.name,
                                     excerpt(invocation.operands[usage.most_operands])));
   }
   return help;

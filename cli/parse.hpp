@@ -4,10 +4,10 @@
 
 namespace gpuseat::cli {
 
-/// All of a command's flags, for its help. They are not to be given values.
+/// Returns all of a command's flags, for generating help. Do not call their `take` functions.
 Flags flags_of(Command& command);
-/// Hands each flag its value, and fills in the call. Says whether help was asked for. Throws on bad
-/// usage.
+/// Parses `words`, passes each flag its value, and fills in `invocation`. Returns true if the user
+/// requested help. Throws on bad usage.
 bool parse(Command& command, Words words, Invocation& invocation);
 
 }  // namespace gpuseat::cli

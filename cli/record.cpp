@@ -15,7 +15,7 @@ class RecordRank : public Command {
   [[nodiscard]] Usage usage() const override {
     return {
         .name = "record",
-        .summary = "Write down what this rank has, and change nothing",
+        .summary = "Save this rank's GPUs and CPUs to a file for gpuseat audit",
         .examples =
             "srun gpuseat record seats\nmpiexec -n 8 gpuseat record seats --env 'NCCL_*' -- ./app",
         .settings = record_settings,
@@ -32,7 +32,7 @@ class RecordRank : public Command {
       save_record(request.helpers, request.settings.record, record);
       return exit_status::fine;
     }
-    // The program would have run without `record`, so it runs whatever becomes of the record.
+    // Recording must never keep the user's program from running, so an error is only a warning.
     try {
       Record record = record_any_rank(invocation, request);
       record.program = program_name(invocation);
@@ -50,7 +50,7 @@ class RecordRank : public Command {
       invocation.choices.push_back({"--record", invocation.operands.front()});
     Request request = invocation.request();
     if (request.settings.record.empty())
-      throw usage_error("There is no folder to record in.", "Name one: gpuseat record DIR");
+      throw usage_error("No folder was given for the record.", "Name one: gpuseat record DIR");
     return request;
   }
 
@@ -65,7 +65,8 @@ class RecordRank : public Command {
     return record;
   }
 
-  /// A rank that can't be numbered is recorded without its numbers.
+  /// Returns this process's record. If its rank number can't be determined, this prints the reason
+  /// and leaves the record's rank and size fields empty.
   static Record record_any_rank(const Invocation& invocation, const Request& request) {
     const auto [self, fault] =
         identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);

@@ -15,12 +15,12 @@ std::string log_prefix(const Record& record) {
   return log_prefix(record.host, record.local_rank.value_or(0), record.local_size);
 }
 
-void report_caveats(const Invocation& invocation, const Record& record, const Findings& told) {
-  // Having no GPU is a record's content, and no fault of it.
+void report_caveats(const Invocation& invocation, const Record& record, const Findings& printed) {
+  // Print nothing for a rank without a GPU, because its record is still complete and correct.
   if (record.local_rank.value_or(0) != 0 || record.visible.empty()) return;
   for (const Finding& finding : record.findings) {
     if (finding.severity == Severity::warning &&
-        std::ranges::count(told, finding.code, &Finding::code) == 0)
+        std::ranges::count(printed, finding.code, &Finding::code) == 0)
       invocation.console.report(finding, log_prefix(record));
   }
 }

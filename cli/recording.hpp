@@ -1,5 +1,5 @@
-// What the commands that leave a record share. Every rank of a node meets the same folder and the
-// same drivers, so the node's first rank speaks for all.
+// These functions serve the commands that write a rank's record file. All ranks of a node use the
+// same folder and the same drivers, so only local rank 0 prints warnings about them.
 #pragma once
 
 #include "cli/command.hpp"
@@ -7,12 +7,14 @@
 
 namespace gpuseat::cli {
 
-/// How a rank signs its lines on standard error.
+/// Returns the prefix of a rank's messages on standard error, which has its host and local rank.
 std::string log_prefix(std::string_view host, int local_rank, std::optional<int> local_size);
 std::string log_prefix(const Record& record);
-/// Says what the record lacks, unless that is among `told`.
-void report_caveats(const Invocation& invocation, const Record& record, const Findings& told = {});
-/// A record that can't be written is reported, and stops nothing.
+/// On local rank 0, prints the warnings in `record`, except those whose codes are in `printed`.
+void report_caveats(const Invocation& invocation, const Record& record,
+                    const Findings& printed = {});
+/// Writes `record` to the --record folder. On failure it does not throw, and local rank 0 prints a
+/// warning.
 void try_to_write(const Invocation& invocation, const Request& request, const Record& record);
 
 }  // namespace gpuseat::cli

@@ -11,7 +11,7 @@ class Run : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
     return {.name = "run",
-            .summary = "Take this rank's GPU and cores, then become the program",
+            .summary = "Bind this rank to its GPU and cores, then run the program",
             .examples =
                 "srun gpuseat run ./app\nmpiexec -n 4 gpuseat run --verbose ./app --input data\n"
                 "torchrun --nproc-per-node 8 --no-python gpuseat run python train.py",
@@ -21,8 +21,8 @@ class Run : public Command {
             .execs = Execs::first_word};
   }
   Flags flags() override {
-    return {switch_flag("-v,--verbose",
-                        "Have each rank report its seat, its settings and every note", verbose_)};
+    return {
+        switch_flag("-v,--verbose", "Print each rank's GPUs, CPUs, settings and notes", verbose_)};
   }
 
   int run(const Invocation& invocation) override {

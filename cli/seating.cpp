@@ -29,7 +29,8 @@ void print_findings(const Invocation& invocation, const Seating& seating, const 
   const std::string prefix =
       log_prefix(seating.scan.machine.host, seat.local_rank, seat.local_size);
   if (verbose) invocation.console.report(seat_report(seating, seat), prefix);
-  // A job's log must not fill with the same line from every rank.
+  // Without --verbose, only some ranks print each finding, so that the job's log does not repeat
+  // the same line for every rank.
   for (const Finding& finding : seat.findings) {
     const bool matters =
         finding.severity != Severity::note || code_named(finding.code).always_printed;
@@ -38,7 +39,8 @@ void print_findings(const Invocation& invocation, const Seating& seating, const 
   }
 }
 
-/// It has what had been found out by then, and starts no library again: that may be what failed.
+/// Writes a record of this rank's `failure`, using only what `scan` already holds. It does not
+/// start a GPU library again, because that library may be what failed.
 void record_failure(const Invocation& invocation, Request request, const Scan& scan,
                     const Finding& failure) {
   request.helpers.deadline = Clock::now() + request.helpers.timeout / 5;

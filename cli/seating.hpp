@@ -1,4 +1,4 @@
-// Taking this rank's seat, for the commands that then work from it.
+// These functions bind this rank to its seat (its GPUs and CPUs) for `run`, `bench` and `check`.
 #pragma once
 
 #include <gpuseat/seat.hpp>
@@ -16,11 +16,11 @@ struct SeatedRank {
 
 enum class Verbosity { quiet, verbose };
 
-/// Binds this process, exports the seat's variables, and reports what the user should know.
-/// If there is no seat it throws, with the cause, after leaving a record if one was asked for.
+/// Binds this process to its CPUs, exports the variables that select its GPUs, and prints any
+/// warnings. On failure it writes a record of the failure if --record is set, and then throws.
 SeatedRank seat_this_rank(const Invocation& invocation, const Request& request, GpuNeed need,
                           Verbosity verbosity);
-/// The rank as it is in its seat.
+/// Returns a record of the GPUs and CPUs that the rank has after seat_this_rank().
 Record record_seated(const SeatedRank& seated);
 
 }  // namespace gpuseat::cli

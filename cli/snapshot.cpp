@@ -1,4 +1,4 @@
-#include "cli/flags.hpp"
+#include "cli/command.hpp"
 #include "discovery/hwloc/machine_file.hpp"
 #include "discovery/read_machine.hpp"
 #include "discovery/reports/reports.hpp"
@@ -10,8 +10,7 @@ namespace {
 class Snapshot : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
-    return {"snapshot",
-            "Write this node as a machine file, to plan for or to attach to a bug report",
+    return {"snapshot", "Print this node's hardware as XML, for --machine or a bug report",
             "gpuseat snapshot > node.xml\nsrun -N1 -n1 --gres=gpu:8 gpuseat snapshot > "
             "node.xml\ngpuseat plan -n 8 --machine node.xml",
             inspect_settings};

@@ -1,4 +1,4 @@
-#include "cli/flags.hpp"
+#include "cli/command.hpp"
 #include "discovery/reports/reports.hpp"
 #include "discovery/scan_node.hpp"
 

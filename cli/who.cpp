@@ -17,19 +17,18 @@ class Who : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
     return {"who",
-            "Show each GPU's free memory and its users, leased or not, and the queue",
+            "Show each GPU's free memory and users, and the jobs waiting for a lease",
             "gpuseat who\ngpuseat who --watch\ngpuseat who --json",
             {{Group::look, Group::deadline}}};
   }
 
   Flags flags() override {
-    return {switch_flag("--watch", "Show it anew every two seconds, until Ctrl-C", watch_)};
+    return {switch_flag("--watch", "Refresh every two seconds, until Ctrl-C", watch_)};
   }
 
   int run(const Invocation& invocation) override {
     if (watch_ && invocation.json)
-      throw usage_error("--json writes one document, and --watch never ends.",
-                        "Give one of the two.");
+      throw usage_error("--json and --watch can't be combined.", "Remove either flag.");
     Request request = invocation.request();
     request.helpers.environment = without_masks(request.environment());
     Scan scan = scan_node(request, Purpose::record);

@@ -1,4 +1,5 @@
-// gpuseat-allreduce: the one program that links an MPI, which it uses to start NCCL and to add up.
+// This file is gpuseat-allreduce, the only gpuseat program that links MPI. It uses MPI to start
+// NCCL and to combine the ranks' results.
 #include <unistd.h>
 
 #include <ctime>
@@ -34,14 +35,15 @@ void refuse_shared_gpus(const std::vector<Record>& ranks) {
     const auto [entry, is_first] = first_on.try_emplace({ranks[rank].host, gpu.id}, rank);
     if (is_first) continue;
     throw Error("shared-gpu"_code,
-                fmt::format("Ranks {} and {} both have {} on {}, and NCCL takes one rank a GPU.",
+                fmt::format("Ranks {} and {} both have {} on {}, but NCCL needs one GPU per rank.",
                             entry->second, rank, card_name(gpu), ranks[rank].host),
                 "Start no more ranks on a node than it has GPUs.");
   }
 }
 
-/// A launcher kills the job at the first rank that fails, so none leaves until all have written.
-void end_together() {
+/// Waits for all ranks and finalises MPI. A launcher kills the job when the first rank fails, so no
+/// rank may exit until every rank has written its output.
+void finalize_together() {
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
 }
@@ -53,56 +55,59 @@ class AllreduceOverMpi : public Allreduce {
     report.arguments.insert(report.arguments.begin(), "gpuseat");
     const auto sizes = settings().sizes();
     Watchdog watchdog(timeout(), [&](const std::string& step) {
-      give_up(invocation,
-              {"runtime-hung"_code, Severity::error,
-               fmt::format("There was no progress for {} while {}. Another rank may have failed.",
-                           seconds_text(timeout()), step),
-               "See the other ranks' messages, and run it again with NCCL_DEBUG=WARN; or allow "
-               "longer with --timeout."});
+      abort_rank(
+          invocation,
+          {"runtime-hung"_code, Severity::error,
+           fmt::format("There was no progress for {} while {}. Another rank may have failed.",
+                       seconds_text(timeout()), step),
+           "Read the other ranks' messages, and rerun with NCCL_DEBUG=WARN or a longer "
+           "--timeout."});
     });
     try {
       prepare(invocation, report, watchdog);
     } catch (const Error& error) {
-      // Every rank has this error.
-      if (rank_ == 0) broadcast(invocation, error.finding());
-      end_together();
+      // prepare() throws the same error on every rank, so only rank 0 prints it.
+      if (rank_ == 0) print_error(invocation, error.finding());
+      finalize_together();
       return exit_status_of(error.finding());
     }
     try {
       measure(invocation, sizes, report, watchdog);
     } catch (const Error& error) {
-      give_up(invocation, error.finding());
+      abort_rank(invocation, error.finding());
     }
     watchdog.begin("writing the results");
     if (rank_ == 0) add_findings(record_, report.findings);
     std::exception_ptr failure;
     try {
-      keep(invocation, record_);
+      save(invocation, record_);
       if (rank_ == 0) write_reports(invocation, report);
     } catch (const Error&) {
       failure = std::current_exception();
     }
     watchdog.begin("ending MPI");
-    end_together();
+    finalize_together();
     if (failure) std::rethrow_exception(failure);
     return has_error(report.findings) ? exit_status::finding : exit_status::fine;
   }
 
  private:
-  void broadcast(const Invocation& invocation, const Finding& finding) const {
+  void print_error(const Invocation& invocation, const Finding& finding) const {
     invocation.console.report(finding,
                               fmt::format("gpuseat [{} rank {}]", escaped(host_name()), rank_));
     if (invocation.json && rank_ == 0) write_all(STDOUT_FILENO, findings_document({finding}));
   }
 
-  /// Without MPI_Finalize, which would wait for ranks that wait for this one.
-  [[noreturn]] void give_up(const Invocation& invocation, const Finding& finding) const {
-    broadcast(invocation, finding);
+  /// Prints `finding` and exits. It skips MPI_Finalize, which would deadlock with the ranks that
+  /// are waiting for this rank.
+  [[noreturn]] void abort_rank(const Invocation& invocation, const Finding& finding) const {
+    print_error(invocation, finding);
     ::_exit(exit_status::finding);
   }
 
   void prepare(const Invocation& invocation, bench::AllreduceReport& report, Watchdog& watchdog) {
-    // Before MPI_Init, which may start the GPU runtime and so fix its mask.
+    // The rank takes its GPU before MPI_Init, because MPI_Init may start the GPU runtime, which
+    // then ignores later changes to CUDA_VISIBLE_DEVICES and similar variables.
     std::exception_ptr failure;
     watchdog.begin("taking a seat");
     try {
@@ -120,7 +125,7 @@ class AllreduceOverMpi : public Allreduce {
     rank_ = rank;
     const auto texts = detail::share(MPI_COMM_WORLD, [&] {
       if (failure) std::rethrow_exception(failure);
-      return introduce();
+      return describe_rank();
     });
     for (const std::string& text : texts) report.ranks.push_back(parse_record(text));
     report.ranks.front().env = record_.env;
@@ -132,20 +137,21 @@ class AllreduceOverMpi : public Allreduce {
     });
   }
 
-  /// The little that every other rank needs to know of this one.
-  std::string introduce() {
+  /// Checks the launch, and returns a short JSON record for the other ranks. The record holds this
+  /// rank's number, host, process ID and GPU.
+  std::string describe_rank() {
     if (ranks_ == 1 && record_.size > 1) {
       throw usage_error(
           "The launcher started several ranks, but MPI sees one: gpuseat-allreduce was "
           "built with another MPI.",
-          "Use that MPI's launcher (under Slurm, try srun --mpi=pmix), or build gpuseat "
+          "Use the launcher of that MPI (under Slurm, try srun --mpi=pmix), or rebuild gpuseat "
           "with -DMPI_C_COMPILER=mpicc");
     }
     if (rank_ == 0 && !json_file().empty() && ::access(json_file().c_str(), W_OK) != 0) {
       const std::string folder = json_file().substr(0, json_file().rfind('/') + 1) + ".";
       if (::access(folder.c_str(), W_OK) != 0) throw unwritable(json_file(), errno);
     }
-    record_.gpus.resize(1);  // the others of its seat take no part
+    record_.gpus.resize(1);  // The all-reduce uses only the rank's first GPU.
     Record brief;
     brief.rank = record_.rank = rank_.load();
     record_.size = ranks_;
@@ -172,15 +178,16 @@ class AllreduceOverMpi : public Allreduce {
             invocation.console.progress(fmt::format("Reducing {}: {} of {} steps", size_text(size),
                                                     report.rows.size(), steps));
           MPI_Barrier(MPI_COMM_WORLD);
-          add_up(reducer_->measure(element, operation, size), report);
+          combine_results(reducer_->measure(element, operation, size), report);
         }
       }
     }
     if (rank_ == 0) invocation.console.progress("");
   }
 
-  /// Times are the mean over ranks, as in nccl-tests.
-  void add_up(bench::AllreduceRow row, bench::AllreduceReport& report) {
+  /// Combines all ranks' measurements of one message size, and appends the result to `report`. Each
+  /// time is the mean over the ranks, as in nccl-tests.
+  void combine_results(bench::AllreduceRow row, bench::AllreduceReport& report) {
     const bool wrong_here = row.sides[0].wrong > 0 || row.sides[1].wrong > 0;
     for (auto& side : row.sides) {
       std::array sums{side.seconds / ranks_, side.wrong.value_or(0)};
@@ -197,7 +204,7 @@ class AllreduceOverMpi : public Allreduce {
            fmt::format("The {} of {} came out wrong, first on rank {}: {} on {}.",
                        name_of(row.operation), size_text(row.bytes()), first_wrong,
                        card_name(culprit.gpus.front()), culprit.host),
-           "Narrow it down with gpuseat bench copy and gpuseat bench peer."});
+           "Run gpuseat bench copy and gpuseat bench peer to find the faulty GPU or link."});
     }
     Measurement& result = record_.results.emplace_back(
         Measurement{"allreduce", {record_.gpus.front()}, row.bytes(), row.gb_per_s(row.sides[0])});
@@ -207,16 +214,16 @@ class AllreduceOverMpi : public Allreduce {
 
   void write_reports(const Invocation& invocation, bench::AllreduceReport& report) const {
     report.end_time = local_time();
-    if (const int error =
-            json_file().empty() ? 0 : write_whole_file(json_file(), bench::nccl_tests_json(report));
-        error != 0) {
-      report.findings.push_back(unwritable(json_file(), error).finding());
+    if (!json_file().empty()) {
+      const int error = write_whole_file(json_file(), bench::nccl_tests_json(report));
+      if (error != 0) report.findings.push_back(unwritable(json_file(), error).finding());
     }
     if (invocation.json) {
       Record job = record_;
       for (std::size_t at = 0; at < report.rows.size(); ++at) {
-        const auto& [apart, in_place] = report.rows[at].sides;
-        if (apart.wrong) job.results[at].verified = apart.wrong == 0 && in_place.wrong == 0;
+        const auto& [out_of_place, in_place] = report.rows[at].sides;
+        if (out_of_place.wrong)
+          job.results[at].verified = out_of_place.wrong == 0 && in_place.wrong == 0;
         for (std::size_t rank = 1; rank < report.ranks.size(); ++rank)
           job.results[at].gpus.push_back(report.ranks[rank].gpus.front());
       }
@@ -226,7 +233,7 @@ class AllreduceOverMpi : public Allreduce {
     for (const Finding& finding : report.findings) invocation.console.report(finding);
   }
 
-  std::atomic<int> rank_ = 0;  // the watchdog reads it
+  std::atomic<int> rank_ = 0;  // `rank_` is atomic because the watchdog thread reads it.
   int ranks_ = 1;
   Record record_;
   std::optional<bench::Reducer> reducer_;

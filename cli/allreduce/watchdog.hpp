@@ -9,8 +9,8 @@
 
 namespace gpuseat::cli {
 
-/// Neither MPI nor NCCL gives up on a rank that has stopped. This calls `expire`, from its own
-/// thread, when a step takes too long.
+/// A Watchdog calls `expire` from its own thread when a step takes longer than `step_timeout`. It
+/// is needed because MPI and NCCL both wait forever for a rank that has stopped.
 class Watchdog {
  public:
   Watchdog(std::chrono::milliseconds step_timeout,
@@ -25,6 +25,7 @@ class Watchdog {
           }
         }) {}
 
+  /// Restarts the timeout for a new step. `step` is the text that `expire` will receive.
   void begin(std::string step) {
     const std::lock_guard lock(mutex_);
     step_ = std::move(step);

@@ -1,4 +1,4 @@
-// The C API. No exception crosses it.
+// This file implements the C API. Its functions never let an exception escape.
 #include <algorithm>
 #include <new>
 
@@ -10,7 +10,7 @@ struct gpuseat_options {
   gpuseat::Choices choices;
 };
 
-/// Holds the text that the readers point into.
+/// A gpuseat_seats owns the strings and structs to which the C accessor functions return pointers.
 struct gpuseat_seats {
   struct Seat {
     int local_rank;
@@ -52,20 +52,20 @@ gpuseat_status guarded(Call call) noexcept {
     }
     return c_status_of(last_finding().code);
   } catch (...) {
-    return GPUSEAT_FAILED;  // not even memory for the message
+    return GPUSEAT_FAILED;  // Storing the error message threw too, so memory has run out.
   }
 }
 
 template <typename Value>
 Value& pointee(Value* pointer, const char* name) {
   if (pointer == nullptr)
-    throw usage_error(fmt::format("The argument {} is null.", name), "Pass an address.");
+    throw usage_error(fmt::format("The argument {} is null.", name), "Pass a valid pointer.");
   return *pointer;
 }
 
 api::CallOptions without_options() { return {{}, Language::c_without_options}; }
 
-api::CallOptions given_by(const gpuseat_options* options) {
+api::CallOptions call_options(const gpuseat_options* options) {
   return {options != nullptr ? options->choices : Choices{}, Language::c};
 }
 
@@ -95,7 +95,7 @@ gpuseat_seats* new_c_seats(const std::vector<Seat>& seats, const Findings& findi
   return new gpuseat_seats(std::move(result));
 }
 
-/// Null past either end.
+/// Returns a pointer to `items[number]`, or null if `number` is out of range.
 template <typename Item>
 const Item* item_at(const std::vector<Item>& items, int number) {
   return number >= 0 && number < std::ssize(items) ? &items[static_cast<std::size_t>(number)]
@@ -116,7 +116,7 @@ void count_gpus(const api::CallOptions& given, int* count) {
 }  // namespace
 }  // namespace gpuseat
 
-using namespace gpuseat;  // NOLINT(*-build-using-namespace): C's functions can't be in it
+using namespace gpuseat;  // NOLINT(*-build-using-namespace): the C functions must be global.
 
 gpuseat_status gpuseat_device_count(int* count) {
   return guarded([&] { count_gpus(without_options(), count); });
@@ -137,7 +137,7 @@ gpuseat_status gpuseat_gpu_at(int ordinal, gpuseat_gpu* gpu) {
     const auto found = discovery.by_ordinal(ordinal);
     if (!found)
       throw Error("no-device"_code, fmt::format("No GPU has the ordinal {}.", ordinal),
-                  "Choose one below gpuseat_device_count().");
+                  "Pass an ordinal below gpuseat_device_count().");
     *gpu = c_gpu_of(*found);
     keep_first_warning(discovery.findings);
   });
@@ -147,7 +147,8 @@ gpuseat_status gpuseat_take_seat(int local_rank, int local_size, int bind, int* 
   return guarded([&] {
     pointee(device, "device") = -1;
     if (bind < GPUSEAT_BIND_NONE || bind > GPUSEAT_BIND_CPU_AND_MEMORY)
-      throw usage_error(fmt::format("bind can't be {}.", bind), "Pass one of GPUSEAT_BIND_*.");
+      throw usage_error(fmt::format("The argument bind can't be {}.", bind),
+                        "Pass one of GPUSEAT_BIND_*.");
     api::CallOptions given = without_options();
     if (local_rank != GPUSEAT_FROM_LAUNCHER)
       given.choices.push_back({"--local-rank", std::to_string(local_rank)});
@@ -171,7 +172,7 @@ gpuseat_options* gpuseat_options_new() { return new (std::nothrow) gpuseat_optio
 gpuseat_status gpuseat_options_set(gpuseat_options* options, const char* name, const char* value) {
   return guarded([&] {
     const Setting* setting = find_setting(&pointee(name, "name"));
-    // The other groups are the command's alone.
+    // The settings of these four groups apply only to the gpuseat command, not to the C API.
     const auto is_option = [](const Setting& each) {
       return each.group != Group::run && each.group != Group::record && each.group != Group::env &&
              each.group != Group::time_limit;
@@ -192,21 +193,21 @@ gpuseat_status gpuseat_options_set(gpuseat_options* options, const char* name, c
 void gpuseat_options_free(gpuseat_options* options) { delete options; }
 
 gpuseat_status gpuseat_device_count_with(const gpuseat_options* options, int* count) {
-  return guarded([&] { count_gpus(given_by(options), count); });
+  return guarded([&] { count_gpus(call_options(options), count); });
 }
 
 gpuseat_status gpuseat_link_between(int ordinal, int peer, const gpuseat_options* options,
                                     double* gb_per_s) {
   return guarded([&] {
     pointee(gb_per_s, "gb_per_s") = -1;
-    *gb_per_s = api::link_between(ordinal, peer, given_by(options)).value_or(-1);
+    *gb_per_s = api::link_between(ordinal, peer, call_options(options)).value_or(-1);
   });
 }
 
 gpuseat_status gpuseat_plan(int ranks, const gpuseat_options* options, gpuseat_seats** seats) {
   return guarded([&] {
     pointee(seats, "seats") = nullptr;
-    const Plan planned = api::plan(ranks, given_by(options));
+    const Plan planned = api::plan(ranks, call_options(options));
     *seats = new_c_seats(planned.seats, planned.findings);
   });
 }
@@ -214,7 +215,7 @@ gpuseat_status gpuseat_plan(int ranks, const gpuseat_options* options, gpuseat_s
 gpuseat_status gpuseat_take_seat_with(const gpuseat_options* options, gpuseat_seats** seats) {
   return guarded([&] {
     pointee(seats, "seats") = nullptr;
-    const Seat seat = api::take_seat(given_by(options));
+    const Seat seat = api::take_seat(call_options(options));
     *seats = new_c_seats({seat}, seat.findings);
   });
 }
@@ -223,7 +224,7 @@ gpuseat_status gpuseat_lease(const gpuseat_options* options, int (*interrupted)(
                              void* context, gpuseat_seats** seats) {
   return guarded([&] {
     pointee(seats, "seats") = nullptr;
-    Lease taken = api::lease(given_by(options),
+    Lease taken = api::lease(call_options(options),
                              [&] { return interrupted != nullptr && interrupted(context) != 0; });
     *seats = new_c_seats({taken.seat()}, taken.seat().findings);
     (*seats)->lease = std::move(taken);

@@ -6,6 +6,7 @@
 
 namespace gpuseat {
 
+/// Returns the C status for a call that failed with the finding code `code`.
 inline gpuseat_status c_status_of(std::string_view code) {
   switch (code_named(code).failure) {
     case Failure::bad_input:

@@ -12,14 +12,16 @@ std::string find_helper() noexcept {
   if (::dladdr(reinterpret_cast<void*>(&find_helper), &library) == 0) return "gpuseat";
   const std::string file = real_path(library.dli_fname);
   const std::string folder = file.substr(0, file.rfind('/') + 1);
-  // As in the build tree and most installs; as in a wheel; and as this build installs.
+  // Look for the gpuseat program in ../bin (the build tree and most installs), then in bin (a
+  // Python wheel). Fall back on the relative path that this build was configured to install to.
   for (const char* place : {"../bin/gpuseat", "bin/gpuseat"}) {
     if (Files().exists(folder + place)) return folder + place;
   }
   return folder + GPUSEAT_BIN_FROM_LIB "/gpuseat";
 }
 
-// Found while the library loads: its path may be relative, and the application may change folder.
+// `helper_program` is resolved when the library loads, because the library's path may be relative
+// and the application may later change its working directory.
 const std::string helper_program = find_helper();
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 namespace gpuseat {
 
-/// The application, with the gpuseat program that was installed beside this library.
+/// Returns the application's current environment and the path of the gpuseat program that is
+/// installed with this library. The library runs that program for calls that may hang or crash.
 Caller this_caller();
 
 }  // namespace gpuseat

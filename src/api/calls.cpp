@@ -21,10 +21,12 @@ namespace {
 /// `taken_seat` is the seat that take_seat() returned last. lock_process_state() guards it.
 std::optional<Seat> taken_seat;
 
-/// A default from the site's file or from a variable must not bind a program that did not ask.
+/// The library binds CPUs only if the caller requests it. `bind_only_on_request` therefore
+/// overrides a value from GPUSEAT_BIND or the configuration file with "none".
 constexpr CommandDefault bind_only_on_request{"--bind", "none", Origin::variable};
 
-/// `unknown_launcher` stands for a launcher that gives no local rank, and whose CPUs are unknown.
+/// `unknown_launcher` stands for a launcher that sets no local rank and whose CPU binding is
+/// unknown.
 const Launcher unknown_launcher{.name = "its launcher"};
 
 Request request_of(const CallOptions& given, CommandSettings settings = inspect_settings) {
@@ -32,7 +34,7 @@ Request request_of(const CallOptions& given, CommandSettings settings = inspect_
   return make_request(this_caller(), given.choices, settings, given.language);
 }
 
-Record record_caller(const Request& request, const std::optional<Numbers>& numbers) {
+Record record_caller(const Request& request, const std::optional<RankNumbers>& numbers) {
   auto lock = lock_process_state();
   const std::optional<Seat> seat = taken_seat;
   lock.unlock();
@@ -77,7 +79,7 @@ std::optional<double> link_between(int ordinal, int peer, const CallOptions& giv
   for (const int each : {ordinal, peer}) {
     if (each < 0 || each >= std::ssize(view.visible))
       throw Error("no-device"_code, fmt::format("No GPU has the ordinal {}.", each),
-                  "Choose one below gpuseat_device_count().");
+                  "Pass an ordinal below gpuseat_device_count().");
     pair.push_back(view.gpus[view.visible[static_cast<std::size_t>(each)]]);
   }
   if (!scan.machine.driver(scan.vendor).links_known) return std::nullopt;
@@ -104,9 +106,9 @@ int require_gpus(int wanted, int runtime_version, const CallOptions& given) {
     throw usage_error(fmt::format("{} is not a runtime version.", runtime_version),
                       "Pass CUDART_VERSION, such as 13000, or HIP_VERSION.");
   }
-  CallOptions asking = given;
-  asking.choices.push_back({"--ask", "always"});
-  const Scan scan = scan_node(request_of(asking), Purpose::count);
+  CallOptions with_query = given;
+  with_query.choices.push_back({"--ask", "always"});
+  const Scan scan = scan_node(request_of(with_query), Purpose::count);
   Count count = count_usable(scan, false);
   require(count, scan, wanted, runtime_version > 0 ? std::optional(runtime_version) : std::nullopt);
 
@@ -121,7 +123,7 @@ void check_order(const CallOptions& given) {
   if (const auto mismatch = order_mismatch(scan, scan.vendor)) throw Error(*mismatch);
   if (scan.view().uncertainty != Uncertainty::mixed_models || scan.view().answer) return;
   throw Error("prediction-uncertain"_code,
-              fmt::format("{}'s order among GPUs of different models is known only by asking it.",
+              fmt::format("{}'s order of GPUs of different models is unknown without starting it.",
                           title_of(runtime_of(scan.vendor))),
               traits_of(scan.vendor).order_fix);
 }
@@ -144,12 +146,12 @@ Lease lease(const CallOptions& given, const std::function<bool()>& interrupted) 
       program_invocation_short_name);
   while (!job->wait(std::chrono::milliseconds(100))) {
     if (interrupted && interrupted())
-      throw Error("interrupted"_code, "The wait for a lease was ended.", "");
+      throw Error("interrupted"_code, "The wait for a lease was interrupted.", "");
   }
   return {job->take_seat(), job};
 }
 
-std::string record(const CallOptions& given, const std::optional<Numbers>& numbers) {
+std::string record(const CallOptions& given, const std::optional<RankNumbers>& numbers) {
   return record_text(record_caller(request_of(given, record_settings), numbers));
 }
 
@@ -159,7 +161,8 @@ std::string write_record(const std::string& folder, const CallOptions& given) {
 }
 
 Seating begin_seat(const CallOptions& given, bool numbered_later) {
-  // The simplest C calls return only an ordinal, so C reads serial numbers only on request.
+  // The simplest C calls return only a device number, so the C API reads the GPUs' serial numbers
+  // only on request.
   const bool serials = given.language == Language::cpp || given.language == Language::python;
   const Request request =
       request_of(given, {{Group::plan, Group::rank, Group::machine, Group::look, Group::deadline},

@@ -1,4 +1,4 @@
-// The library's calls, for C++, C and Python alike. gpuseat.hpp says what each does.
+// The C++, C and Python APIs all forward to these functions. gpuseat.hpp documents each call.
 #pragma once
 
 #include <gpuseat/gpuseat.hpp>
@@ -7,7 +7,8 @@
 
 namespace gpuseat::api {
 
-/// A caller's options.
+/// CallOptions holds a caller's options as pairs of flag and value. `language` determines how error
+/// messages spell the options' names.
 struct CallOptions {
   Choices choices;
   Language language = Language::cpp;
@@ -15,7 +16,8 @@ struct CallOptions {
 
 Discovery discover(const CallOptions& given);
 Wiring topo(const CallOptions& given);
-/// In GB/s; none if that is unknown.
+/// Returns the bandwidth in GB/s of the direct link between the GPUs with two ordinals. Returns 0
+/// if they have no such link, and std::nullopt if the links are unknown.
 std::optional<double> link_between(int ordinal, int peer, const CallOptions& given);
 DeviceCount device_count(const CallOptions& given);
 int require_gpus(int wanted, int runtime_version, const CallOptions& given);
@@ -25,17 +27,19 @@ Seat take_seat(const CallOptions& given);
 
 Lease lease(const CallOptions& given, const std::function<bool()>& interrupted);
 
-/// MPI's word for a rank's numbers.
-struct Numbers {
+/// RankNumbers holds a process's rank and the number of ranks, in the job and on its node, as MPI
+/// reports them.
+struct RankNumbers {
   int rank, size, local_rank, local_size;
 };
-std::string record(const CallOptions& given, const std::optional<Numbers>& numbers = {});
+std::string record(const CallOptions& given, const std::optional<RankNumbers>& numbers = {});
 std::string write_record(const std::string& folder, const CallOptions& given);
 
-/// Starts take_seat() by scanning the node. With `numbered_later`, it is no error that the launcher
-/// gives no local rank, because the ranks of a communicator number themselves.
+/// Performs the first half of take_seat(), which scans the node. If `numbered_later` is true, the
+/// launcher need not set a local rank, because an MPI communicator will supply it.
 Seating begin_seat(const CallOptions& given, bool numbered_later);
-/// Finishes take_seat(), and remembers the seat for record().
+/// Performs the second half of take_seat(), which chooses and applies this rank's GPUs and CPUs. It
+/// stores the result for later calls of record().
 Seat finish_seat(Seating& seating, const Peers& peers);
 
 }  // namespace gpuseat::api

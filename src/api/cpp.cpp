@@ -1,4 +1,5 @@
-// The C++ API: its options become choices, as flags do.
+// This file implements the C++ API. It converts each options struct to pairs of flag and value, so
+// that options are resolved by the same code as command-line flags.
 #include <gpuseat/detail/collective_seat.hpp>
 
 #include "api/calls.hpp"
@@ -11,7 +12,7 @@ namespace {
 class CppOptions : public api::CallOptions {
  public:
   explicit CppOptions(const Options& options) {
-    // A field that is no optional counts as unset while it has its default.
+    // `ask` and `deadline` are not std::optional, so each counts as unset if it has its default.
     const Options defaults;
     add("--vendor", options.vendor);
     add("--machine", options.machine);
@@ -76,7 +77,7 @@ class CppOptions : public api::CallOptions {
 Offer offer_from(const std::string& text) {
   if (auto offer = from_text<Offer>(text)) return *offer;
   throw Error("helper-failed"_code, "The ranks run different versions of gpuseat.",
-              "Load one version on all nodes.");
+              "Use the same version of gpuseat on all nodes.");
 }
 
 }  // namespace
@@ -143,7 +144,7 @@ Seat CollectiveSeat::take(const std::vector<std::string>& offers, int own) {
 
 std::string record_of_rank(int rank, int size, int local_rank, int local_size,
                            const RecordOptions& options) {
-  return api::record(CppOptions(options), api::Numbers{rank, size, local_rank, local_size});
+  return api::record(CppOptions(options), api::RankNumbers{rank, size, local_rank, local_size});
 }
 
 }  // namespace detail

@@ -1,4 +1,4 @@
-// Finding a GPU in a Discovery.
+// This file implements the member functions that look up GPUs in a Discovery.
 #include <algorithm>
 
 #include <gpuseat/gpuseat.hpp>
@@ -9,6 +9,7 @@
 namespace gpuseat {
 namespace {
 
+/// Returns the first visible GPU that passes `test`, or else the first hidden GPU that does.
 template <typename Test>
 std::optional<Gpu> first_match(const std::vector<Gpu>& gpus, Test test) {
   auto found = std::ranges::find_if(gpus, [&](const Gpu& gpu) { return gpu.ordinal && test(gpu); });
