@@ -1,4 +1,4 @@
-"""The audit of large jobs."""
+"""These benchmarks measure `gpuseat audit` on the records of large jobs."""
 
 import os
 import shlex
@@ -21,7 +21,10 @@ def job(size: int) -> Iterator[dict[str, Any]]:
 
 
 def medians(folder: Path, *commands: str) -> list[float]:
-    """In turns, so that a busy spell of the machine falls on all of them."""
+    """Returns each command's median run time.
+
+    The commands run alternately, so that a period of high load slows all of them equally.
+    """
     os.sync()
     rounds = [[run["median"] for run in hyperfine(folder, "-r", "1", *commands)] for _ in range(5)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]

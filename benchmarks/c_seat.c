@@ -1,4 +1,4 @@
-// The least that a C program does to take a seat.
+// This is the smallest C program that gets its GPU from the gpuseat library.
 #include <gpuseat/gpuseat.h>
 
 int main(void) {

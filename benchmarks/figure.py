@@ -1,4 +1,4 @@
-"""One measured figure, beside its target."""
+"""A Figure holds one benchmark result and the target that it should meet."""
 
 from typing import NamedTuple
 

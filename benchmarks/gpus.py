@@ -1,4 +1,4 @@
-"""What needs a real GPU."""
+"""These benchmarks need a real GPU."""
 
 import os
 import shutil
@@ -68,8 +68,8 @@ def mps(folder: Path) -> Iterator[Figure]:
     program = cuda_program("small_kernels", folder)
 
     def launch(*flags: str, env: dict[str, str] | None = None) -> tuple[float, float]:
-        """The seconds until all four ranks have a context, and those of their work."""
-        time.sleep(0.5)  # for the last server to end
+        """Returns the seconds until all four ranks have a context, and the seconds they work."""
+        time.sleep(0.5)  # Let the previous launch's MPS server exit.
         began = time.perf_counter()
         with sharing_ranks(program, 10_000, *flags, env=env) as ranks:
             return time.perf_counter() - began, finish(ranks)[0]
@@ -77,7 +77,8 @@ def mps(folder: Path) -> Iterator[Figure]:
     def under_a_running_daemon() -> float:
         env = {"CUDA_MPS_PIPE_DIRECTORY": str(folder), "CUDA_MPS_LOG_DIRECTORY": str(folder)}
         subprocess.run([control, "-d"], env=os.environ | env, check=True)
-        # Asking CUDA whether the daemon is there would add to the peer's time.
+        # This is the baseline with a manually started MPS daemon. `--ask never` keeps gpuseat from
+        # querying CUDA about that daemon, which would inflate the baseline's time.
         start = launch("--ask", "never", env=env)[0]
         subprocess.run([control], input=b"quit\n", env=os.environ | env, check=True)
         return start

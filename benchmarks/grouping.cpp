@@ -1,4 +1,5 @@
-// The time for a whole plan where the links decide the groups, at the worst number of ranks.
+// This benchmark times a whole plan in which GPUs are grouped by their links, and reports the
+// slowest number of ranks.
 #include <algorithm>
 #include <ctime>
 
@@ -8,7 +9,8 @@ namespace {
 
 using namespace gpuseat;  // NOLINT(*-build-using-namespace)
 
-/// As MI300X in CPX mode, but with each card's partitions scattered, so that they must be found.
+/// Returns a node of partitioned GPUs, like MI300X cards in CPX mode. Each card's partitions are
+/// scattered through the GPU order, so that the planner must search for them.
 Scan partitioned(int gpus) {
   Machine machine = testing::make_cpus({2, 1, 48, 2});
   for (int gpu = 0; gpu < gpus; ++gpu) {

@@ -1,4 +1,5 @@
-// The peer for start-up: a plain hwloc load with I/O, which is the least that an hwloc binder does.
+// This program is the baseline for gpuseat's start-up time. It only loads an hwloc topology with
+// I/O devices, which any binding tool that is built on hwloc must do.
 #include <hwloc.h>
 
 int main() {

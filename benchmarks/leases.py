@@ -1,4 +1,4 @@
-"""Leases on a made-up node of 8 GPUs, beside simple_gpu_scheduler."""
+"""These benchmarks compare `gpuseat lease` with simple_gpu_scheduler on 8 simulated GPUs."""
 
 import itertools
 import os
@@ -26,13 +26,14 @@ def job_line(seconds: float, log: Path) -> str:
 
 
 def sweep(jobs: Jobs, peer: bool, seconds: float, count: int) -> list[list[list[float]]]:
-    """The start and the end of each job, by GPU."""
+    """Runs `count` jobs, and returns their start and end times, grouped by GPU."""
     log = jobs.node.root / "sweep.log"
     log.unlink(missing_ok=True)
     line = job_line(seconds, log)
     if peer:
         words = [PEER, "--gpus", *map(str, range(GPUS))]
-        # The made-up CPUs are a preloaded library, which slows each program's start on both sides.
+        # Both schedulers run with the preloaded library that simulates the CPUs, so it slows the
+        # start of their jobs equally.
         lines = f"{line}\n".encode() * count
         subprocess.run(words, input=lines, env=jobs.env, capture_output=True, check=True)
     else:
@@ -82,7 +83,8 @@ def waiting(jobs: Jobs) -> Iterator[Figure]:
 def leases(folder: Path) -> Iterator[Figure]:
     with Jobs(Node(folder / "node").add_nvidias(GPUS)) as jobs:
         with_driver = jobs.env
-        # The peer asks no driver, so the two are compared on a node that has none.
+        # simple_gpu_scheduler never queries a GPU driver, so compare the two schedulers on a node
+        # without driver libraries.
         jobs.env = {"PATH": os.defpath} | with_driver | {"LD_LIBRARY_PATH": ""}
         if shutil.which(PEER):
             rounds = [

@@ -1,4 +1,4 @@
-// How the time for a whole plan grows, beside ranks times cores.
+// This benchmark shows how the time to compute a plan grows with the product of ranks and cores.
 #include <algorithm>
 #include <ctime>
 
@@ -10,7 +10,8 @@ using namespace gpuseat;  // NOLINT(*-build-using-namespace)
 
 constexpr int threads_per_core = 2;
 
-/// CPU time, the best of five. With `crowded`, all GPUs are near a quarter of the cores.
+/// Returns the CPU time of computing one plan, as the best of five runs. If `crowded` is true, all
+/// GPUs are attached to NUMA nodes that hold only a quarter of the cores.
 double milliseconds_for(int ranks, int cores, int gpus, bool crowded) {
   Machine machine = testing::make_cpus({2, gpus / 4, 2 * cores / gpus, threads_per_core});
   for (int gpu = 0; gpu < gpus; ++gpu) {

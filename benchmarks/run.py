@@ -1,6 +1,7 @@
-"""Speed and memory, each beside its peer. docs/performance.md has the method.
+"""This script measures gpuseat's speed and memory use, and compares them with other tools.
 
-Usage: run.py [NAME...]. Exits 1 if a target is missed. What this machine can't measure is skipped.
+Usage: run.py [NAME...]. It exits with 1 if a target is missed, and skips the benchmarks that this
+machine can't run. docs/performance.md describes the method.
 """
 
 import contextlib
@@ -47,8 +48,11 @@ def startup(folder: Path) -> Iterator[Figure]:
 
 
 def cpu_seconds_of_crowd(command: str, env: dict[str, str]) -> float:
-    """Of 128 at once. Unlike hyperfine, it counts the processes that outlive their parents."""
-    adopt_orphans = 36  # PR_SET_CHILD_SUBREAPER
+    """Returns the total CPU time of 128 concurrent runs of `command`.
+
+    Unlike hyperfine, it includes the processes that outlive their parents.
+    """
+    adopt_orphans = 36  # 36 is prctl's PR_SET_CHILD_SUBREAPER.
     ctypes.CDLL(None).prctl(adopt_orphans, 1, 0, 0, 0)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     together = f"for rank in $(seq 0 127); do {command} & done; wait"
@@ -71,15 +75,17 @@ def crowd(folder: Path) -> Iterator[Figure]:
         **node.env,
         "LD_PRELOAD": str(BUILD / "benchmarks/libmade_up_kernel.so"),
         "HWLOC_FSROOT": str(node.root),
-        # The plugins are loaded but not run: they would look at this machine, not the made-up one.
+        # hwloc loads its plugins but must not run them, because they would inspect the real machine
+        # instead of the simulated one.
         "HWLOC_COMPONENTS": "linux,stop",
     }
     peak = peak_mib(*shlex.split(rank), "0", "true", env=env)
     subprocess.run([BUILD / "bin/hwloc_load"], env=env, check=True)
     load = shlex.quote(str(BUILD / "bin/hwloc_load"))
-    # A round of gpuseat is short, so it is repeated to last long enough for noise to even out.
+    # Each round runs gpuseat 8 times, because one run is too short to average out noise.
     repeats = {f"{rank} $rank true": 8, load: 1, f"HWLOC_PLUGINS_PATH= {load}": 1}
-    os.sync()  # or else the kernel writes the new tree out during the first round
+    # Flush the simulated node's files now, or the kernel would write them during the first round.
+    os.sync()
     rounds = [
         [
             statistics.mean(cpu_seconds_of_crowd(command, env) for _ in range(times))

@@ -1,4 +1,4 @@
-"""Ways to measure a command."""
+"""These functions measure a command's run time and peak memory."""
 
 import json
 import subprocess
@@ -19,7 +19,10 @@ def hyperfine(folder: Path, *words: str) -> list[dict[str, Any]]:
 
 
 def peak_mib(*command: str | Path, env: dict[str, str] | None = None) -> float:
-    """By GNU time: a child of Python's would count Python's own memory."""
+    """Returns the command's peak resident memory in MiB.
+
+    It uses GNU time, because the peak of a direct child of Python includes Python's own memory.
+    """
     done = subprocess.run(
         ["/usr/bin/time", "-f", "%M", *command],
         env=env,

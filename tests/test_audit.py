@@ -1,4 +1,4 @@
-"""audit, on jobs that real launchers ran and on made-up records."""
+"""These tests run `gpuseat audit` on jobs from real launchers and on generated records."""
 
 import csv
 import io
@@ -126,7 +126,7 @@ def test_even_sharing_is_a_note(here, folder):
 
 
 def test_launches_into_one_folder_are_never_merged(crossed, folder):
-    # Each Slurm here is new, so both are job 1, step 0.
+    # Each Slurm launch below starts a new cluster, so both Slurm jobs are job 1, step 0.
     for command in [
         [*with_slurm(), *SRUN, "--gres=gpu:2"],
         mpiexec("mpich", "-n", 2),
@@ -249,7 +249,7 @@ def test_every_releases_files_still_open_whole(release):
                 for key in old.keys() - {"message", "fix", "evidence", "detail"}
             )
         if isinstance(old, list):
-            # doctor may look at more layers.
+            # A newer `gpuseat doctor` may check more layers, so compare only the old ones.
             layers = [each["layer"] for each in old if isinstance(each, dict) and "layer" in each]
             new = [each for each in new if each["layer"] in layers] if layers else new
             return len(new) == len(old) and all(map(includes, new, old))

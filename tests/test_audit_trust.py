@@ -1,4 +1,7 @@
-"""An audit's verdict rests on all that was recorded, and says so: scenarios 66 to 72."""
+"""These tests check that an audit uses all records, and reports what its verdict covers.
+
+They cover scenarios 66 to 72.
+"""
 
 import csv
 import gzip

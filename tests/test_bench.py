@@ -1,4 +1,4 @@
-"""bench, through stand-in libraries that really copy and reduce."""
+"""These tests run `gpuseat bench` on mock GPU libraries that really copy and reduce data."""
 
 import json
 

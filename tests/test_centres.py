@@ -1,4 +1,7 @@
-"""The centres' lines of docs/recipes.md, against the bindings that those document."""
+"""These tests check the launch lines for HPC centres in docs/recipes.md.
+
+Each line must produce the binding that its centre documents.
+"""
 
 import pytest
 from support.node import Node, shaped
@@ -23,7 +26,10 @@ def seats_under_slurm(node, centre, **shape):
 
 
 def seats_under_pals(node, centre, masks):
-    """PALS is not public, so its variables and its binding are replayed."""
+    """Runs a centre's recipe with the variables and CPU binding that PALS would set.
+
+    The PALS launcher is not public, so the tests can't run it.
+    """
     flags = recipe(centre).split("gpuseat run")[1].split()[:-1]
     seats = []
     for rank, mask in enumerate(masks):

@@ -1,4 +1,4 @@
-"""gpuseat check, on stand-in drivers."""
+"""These tests run `gpuseat check` on mock GPU drivers."""
 
 import csv
 import json
@@ -228,7 +228,8 @@ def test_two_nodes_under_slurm(tmp_path, newer):
             for code, gpu in named.items():
                 assert gpu["serial"] in said.finding(code)["message"]
                 assert "On node2" in said.finding(code)["message"]
-        # With node1 alone left, a job runs there; and none can have both.
+        # Excluding the bad node leaves only node1, so a job runs there and a two-node job is
+        # refused.
         exclude = f"sbatch --exclude=$(gpuseat audit --bad-nodes {seats})"
         assert run(f"{exclude} --wait -o {log} --wrap hostname").status == 0
         assert log.read_text() == "node1\n"

@@ -1,18 +1,19 @@
-"""gpuseat never fails a job: what is late or amiss is said, and the rank goes on."""
+"""These tests check that after a slow or failed query, gpuseat warns and still runs the rank."""
 
 import pytest
 from support.node import rank_of, slurm_task, stalled
 from support.program import BUILD, PROBE, column, execute
 from support.records import read_records
 
-# Whatever stalls does so for 30 s or for good, so a command that waits for it runs into this.
+# PATIENCE is the tests' timeout in seconds. Every simulated stall lasts at least 30 seconds, so a
+# command that waits for one times out.
 PATIENCE = 12
 QUICK = {"GPUSEAT_DEADLINE": "2"}
 
 
 @pytest.fixture
 def stuck(four):
-    """Reading the driver's entry of GPU 1 blocks."""
+    """Returns variables under which opening the driver's /proc file for GPU 1 blocks."""
     return four.env | QUICK | stalled(f"{four.gpus[1]['pci']}/information")
 
 
@@ -119,7 +120,7 @@ def test_scenario_31_record_starts_a_rank_that_it_cant_number(four, tmp_path, en
 
 
 def told_by(node, code, *words, env=lambda rank: {}):
-    """The local ranks, of four, that print a finding."""
+    """Runs four local ranks, and returns those that print the finding `code`."""
     runs = [node("run", *words, "true", env=slurm_task(rank, 4) | env(rank)) for rank in range(4)]
     assert [run.status for run in runs] == [0] * 4
     return [rank for rank, run in enumerate(runs) if f"[{code}]" in run.err]

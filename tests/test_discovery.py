@@ -1,4 +1,7 @@
-"""list, count and snapshot on NVIDIA nodes, through the real loading and discovery code."""
+"""These tests run gpuseat's list, count and snapshot commands on simulated NVIDIA nodes.
+
+They use the real code that loads the GPU libraries and discovers the GPUs.
+"""
 
 import json
 import shutil

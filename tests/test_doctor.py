@@ -1,4 +1,4 @@
-"""What goes wrong for users, and what doctor says of it."""
+"""These tests simulate common GPU problems, and check what `gpuseat doctor` reports."""
 
 import re
 import shutil

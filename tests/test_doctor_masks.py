@@ -1,4 +1,4 @@
-"""Masks and orders that hide or swap GPUs, and what doctor says of them."""
+"""These tests check what `gpuseat doctor` reports when variables hide or reorder GPUs."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""doctor PROGRAM, on made-up frameworks and on real compilers' binaries."""
+"""These tests run `gpuseat doctor PROGRAM` on fake frameworks and real compiled binaries."""
 
 import os
 import shutil
@@ -36,7 +36,7 @@ def test_scenario_53_a_cuda_13_wheel_on_an_older_driver(eight, python):
     assert "CUDA 13.0" in found["message"]
     assert "CUDA 12.7" in found["message"]
     assert "whl/cu126" in found["fix"]
-    # A later minor version runs.
+    # A wheel for CUDA 12.8 runs on a CUDA 12.7 driver, because only the minor version is newer.
     assert doctor(eight, python.add_torch("2.9.0", cuda="12.8", targets=["sm_90"]).path).codes == []
 
 

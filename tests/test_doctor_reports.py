@@ -1,4 +1,4 @@
-"""Public bug reports, each staged as its reporter's node."""
+"""Each test simulates the node of a public bug report, and checks `gpuseat doctor` on it."""
 
 import pytest
 from support.node import KFD_NODES
@@ -40,7 +40,7 @@ def test_tensorflow_45200_cudnn_is_absent(node, tmp_path):
 
 @pytest.mark.parametrize(("empty", "fix"), [(False, "=/usr/local/nvidia/lib64:"), (True, "empty")])
 def test_a_containers_libcuda_is_off_the_path_or_empty(node, empty, fix):
-    """compute-gpu-installation 46, and libnvidia-container 140."""
+    """Reproduces issue 46 of compute-gpu-installation and issue 140 of libnvidia-container."""
     node.add_nvidia()
     node.write(".", **{".dockerenv": ""})
     node.write("usr/local/nvidia/lib64", **{"libcuda.so.580.65.06": "library"})

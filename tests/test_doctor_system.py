@@ -1,4 +1,4 @@
-"""doctor, on faults of the module, the container and the card."""
+"""These tests run `gpuseat doctor` on faults of the kernel module, the container and the GPU."""
 
 import os
 import shutil

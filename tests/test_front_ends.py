@@ -1,4 +1,7 @@
-"""Every way to a seat gives the same seats and findings, on seeded nodes and settings."""
+"""These tests check that all interfaces of gpuseat assign the same GPUs and CPUs.
+
+The interfaces must also report the same findings. Nodes and settings are random, with fixed seeds.
+"""
 
 import random
 import re
@@ -14,7 +17,7 @@ SEAT, SEAT_C = BUILD / "bin/seat", BUILD / "bin/seat_c"
 
 
 def as_printed(done):
-    """Each rank's GPUs, CPUs and codes, from the JSON of the test programs."""
+    """Returns each rank's GPUs, CPUs and finding codes from a test program's JSON output."""
     return [
         rank.get("error") or (rank["gpus"], cpu_set(rank["cpus"]), sorted(rank["findings"]))
         for rank in done.ranks
@@ -44,7 +47,7 @@ def as_run(done, ranks):
 
 
 def front_ends(node, ranks, env, mpi_seat, folder, bind=True):
-    """What each gives under a real MPICH, by name."""
+    """Runs each interface of gpuseat under real MPICH, and returns the results by interface."""
 
     def job(*command):
         pretend = node.pretend_cpus()
@@ -103,7 +106,7 @@ def test_all_front_ends_agree(seed, mpi_seat, tmp_path):
 def test_scenario_33_a_selector_that_filters_again(node, mpi_seat, tmp_path):
     env = {"GPUSEAT_MACHINE": "example:tiled", "ONEAPI_DEVICE_SELECTOR": "level_zero:1"}
     ends = front_ends(node, 12, env, mpi_seat, tmp_path / "seats", bind=False)
-    # The example's CPUs can't be bound here.
+    # Compare only GPUs and findings, because this machine can't bind to the example machine's CPUs.
     seats = {name: [(gpus, codes) for gpus, _, codes in ranks] for name, ranks in ends.items()}
     assert seats == dict.fromkeys(seats, seats["plan"])
     assert seats["plan"][11][1] == ["masks-stacked", "shared-gpu"]

@@ -1,4 +1,4 @@
-"""Each private vendor declaration, against the real header where one is installed."""
+"""These tests compare gpuseat's own declarations of vendor APIs with the installed headers."""
 
 import os
 import re

@@ -1,4 +1,8 @@
-"""Ranks whose CPUs the launcher or the user chose, threads within a seat, and a seat's quality."""
+"""These tests cover CPU binding for ranks with several threads.
+
+They include CPUs that the launcher or the user chose, thread placement within a rank's CPUs, and
+the quality of a placement.
+"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Bad input, files as people save them, and bare surroundings."""
+"""These tests cover bad input, files as editors save them, and minimal environments."""
 
 import os
 import resource
@@ -15,7 +15,7 @@ def xml():
 
 
 def cap_memory():
-    if not SANITIZE:  # ASan reserves terabytes
+    if not SANITIZE:  # ASan reserves terabytes of address space, so it can't run under the limit.
         resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
 
 
@@ -142,7 +142,8 @@ def test_an_ordinary_user_with_nowhere_to_write(here):
     need(has_namespaces(), "root and namespaces")
     here.add_nvidias(2)
     assert here.env
-    # The user may not be able to reach the build or the tree where they are.
+    # Mount the build and the simulated node under /mnt, because the unprivileged user may have no
+    # access to their real paths.
     script = """
         mount -t tmpfs none /mnt; mkdir /mnt/build /mnt/node
         mount --bind "$0" /mnt/build; mount --bind "$1" /mnt/node

@@ -1,4 +1,4 @@
-"""Real Open MPI, MPICH and Slurm start an MPI program through `gpuseat run`."""
+"""These tests start an MPI program through `gpuseat run` under real Open MPI, MPICH and Slurm."""
 
 import pytest
 from support.launch import IGNORING_LEAKS, mpiexec, on_two_hosts, with_slurm

@@ -1,4 +1,4 @@
-"""Many jobs of two users, some of them killed or stopped."""
+"""This test leases GPUs to many jobs of two users, while it kills or stops some of the jobs."""
 
 import itertools
 import os
@@ -15,8 +15,9 @@ from support.program import need
 
 JOBS = int(os.environ.get("GPUSEAT_TEST_JOBS", "2000"))
 AT_ONCE = 24
-# The kernel's own locks are the judge: one that is taken shows a GPU that is booked twice. They
-# belong to the job's process alone, so they end with its lease.
+# Each job runs WORK, which calls flock on its GPUs' device files. A lock that is already held
+# proves that a GPU was leased twice. Only the job's process holds the locks, so they end when its
+# lease does.
 WORK = """
 use Fcntl ':flock';
 for (split ',', $ENV{CUDA_VISIBLE_DEVICES}) {

@@ -1,4 +1,4 @@
-"""How GPUs are wired, and the groups that follow."""
+"""These tests cover the links between GPUs, and how gpuseat groups GPUs by those links."""
 
 import itertools
 import re

@@ -1,4 +1,4 @@
-"""audit --live, on ranks that real launchers started and that know nothing of gpuseat."""
+"""These tests run `gpuseat audit --live` on real launchers' ranks that do not use gpuseat."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from support.launch import mpiexec
 from support.node import KFD_NODES
 from support.program import BASE_ENV, GPUSEAT, column
 
-# Prints its rank, its pid and the number of the GPU that it would take as device 0.
+# WAITING is a rank that prints its number, its process ID and its visible GPUs, and then sleeps.
 WAITING = [
     "sh",
     "-c",
@@ -32,7 +32,8 @@ def running(node, mpi, ranks, *wrapper, env=None):
             yield [(int(pid), int(mask[0])) for _, pid, mask in lines]
         finally:
             for _, pid, _ in lines:
-                with contextlib.suppress(ProcessLookupError):  # the launcher ends the rest
+                # Once one rank dies, the launcher may already have killed the others.
+                with contextlib.suppress(ProcessLookupError):
                     os.kill(int(pid), signal.SIGKILL)
 
 

@@ -1,4 +1,4 @@
-"""gpuseat run --mps, with a stand-in for NVIDIA's daemon."""
+"""These tests run `gpuseat run --mps` with a mock of NVIDIA's MPS daemon."""
 
 import contextlib
 import os
@@ -16,7 +16,8 @@ from support.program import BASE_ENV, GPUSEAT, SOURCE, column, execute, gpuseat
 from support.records import make_record, write_records
 from support.slurm import slurm_on
 
-# A rank says where its service is, once that is there, and stays until its input ends.
+# APP is a rank that prints its MPS pipe directory if the daemon's socket exists there. It then runs
+# until its standard input closes.
 APP = "test -S $CUDA_MPS_PIPE_DIRECTORY/control && echo $CUDA_MPS_PIPE_DIRECTORY; exec cat"
 
 
@@ -27,7 +28,7 @@ class Mps:
         self.env = {"PATH": path, "TMPDIR": str(folder)}
 
     def start(self, rank, size, **variables):
-        """One rank of a Slurm step."""
+        """Starts one rank under `gpuseat run --mps`, with the variables of a Slurm step."""
         env = BASE_ENV | self.node.env | self.env | slurm_task(rank, size, **variables)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         words = [GPUSEAT, "run", "--mps", "--bind", "none", "--deadline", "60", "sh", "-c", APP]
@@ -37,7 +38,11 @@ class Mps:
         return self.node("run", "--bind", "none", *words, env=self.env | variables)
 
     def services(self):
-        """The daemon's and the server's pids, the folder and the mask of each so far."""
+        """Returns a row for each MPS daemon that has started.
+
+        A row holds the daemon's pid, its server's pid, its pipe directory and its
+        CUDA_VISIBLE_DEVICES.
+        """
         log = self.node.root / "mps.log"
         return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
 
@@ -50,7 +55,7 @@ class Mps:
 
 @pytest.fixture
 def mps(here):
-    # pytest's own folders are too long for a socket.
+    # The paths of pytest's temporary folders are too long for a Unix socket address.
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         yield Mps(here.add_nvidias(2), Path(folder), stack)
 

@@ -1,4 +1,4 @@
-"""Output for people."""
+"""These tests cover gpuseat's human-readable output."""
 
 import pytest
 from support.program import gpuseat

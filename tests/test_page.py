@@ -1,4 +1,4 @@
-"""The audit's page, in a real browser."""
+"""These tests open the page of `gpuseat audit --html` in a real browser."""
 
 import html
 
@@ -12,7 +12,7 @@ MARKUP = "</script><img src=x onerror=\"document.title='broken'\"><!--"
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
-    """Three sound nodes, and one where all ranks sit on GPU 0."""
+    """Builds the audit page of three healthy nodes and one node whose ranks all use GPU 0."""
     folder = tmp_path_factory.mktemp("page")
     records = [make_record(rank, 32, speed=50) for rank in range(24)]
     records += [

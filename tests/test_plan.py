@@ -1,4 +1,7 @@
-"""plan and its options. tests/unit/properties.cpp holds generated plans to the promises."""
+"""These tests cover `gpuseat plan` and its options.
+
+tests/unit/properties.cpp checks the plan's guarantees on randomly generated machines.
+"""
 
 import pytest
 from support.node import EXCLUSIVE

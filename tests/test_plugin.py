@@ -1,4 +1,4 @@
-"""srun --gpuseat, under real Slurm."""
+"""These tests run the Slurm plugin (`srun --gpuseat`) under a real Slurm."""
 
 import json
 
@@ -9,7 +9,8 @@ from support.program import GPUSEAT, SOURCE, column, execute, gpuseat
 from support.records import read_records
 from support.slurm import plugin_for, slurm_on
 
-# Slurm would take the other node while the first still ends the last job.
+# STEP names node1, because Slurm would otherwise pick node2 while node1 is still finishing the
+# previous job.
 STEP = "srun -w node1 -N1 -n4 -c8 --gres=gpu:4"
 SEAT = "sh -c 'echo seat=$GPUSEAT_SEAT'"
 
@@ -19,7 +20,10 @@ class Site:
         self.node, self.plugin, self.run = node, plugin, run
 
     def __call__(self, line, arguments=""):
-        """Runs the line with those arguments in plugstack.conf, which each step reads anew."""
+        """Writes the plugin's `arguments` to plugstack.conf, then runs the shell command `line`.
+
+        Slurm rereads plugstack.conf for each step.
+        """
         entry = f"optional {self.plugin} {arguments} program={GPUSEAT}"
         return self.run(f"echo {entry} >$(dirname $SLURM_CONF)/plugstack.conf; {line}")
 

@@ -1,4 +1,4 @@
-"""The real HIP library, on a simulated kernel with four GPUs."""
+"""These tests run the real HIP library on a simulated kernel driver with four GPUs."""
 
 import ctypes.util
 import json
@@ -15,7 +15,10 @@ PCI = [f"0000:{bus}:00.0" for bus in ["c1", "c6", "45", "d1"]]
 
 @pytest.fixture
 def hip():
-    """The probe, with the library in GPUSEAT_TEST_HIP or else the system's."""
+    """Returns the command that runs the test program `probe` with a real HIP library.
+
+    The library is the one that GPUSEAT_TEST_HIP names, or else the system's.
+    """
     library = need(
         os.environ.get("GPUSEAT_TEST_HIP") or ctypes.util.find_library("amdhip64"), "libamdhip64"
     )
@@ -24,7 +27,7 @@ def hip():
 
 
 def outputs(commands):
-    """Runs them all on one simulated kernel, and gives each one's JSON."""
+    """Runs `commands` on one simulated AMD node, and returns each command's parsed JSON output."""
     script = "\n".join(
         f"{shlex.join(map(str, command))} | tr -d '\\n'; echo" for command in commands
     )
@@ -51,7 +54,7 @@ def test_predictions_equal_what_hip_6_3_answered():
 
 
 def layered_masks(rng):
-    """Gives the variables, and the GPUs that they leave."""
+    """Returns random *_VISIBLE_DEVICES variables, and the GPUs that they leave visible."""
     env, left = {}, PCI
     for name in [
         "ROCR_VISIBLE_DEVICES",

@@ -1,4 +1,4 @@
-"""record, and run --record."""
+"""These tests cover `gpuseat record` and `gpuseat run --record`."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Binaries that were built against each release, with today's library."""
+"""These tests run binaries that were built against earlier releases with the current library."""
 
 import re
 import shutil

@@ -1,4 +1,7 @@
-"""run, under launchers' variables. test_launchers.py starts the real ones."""
+"""These tests run `gpuseat run` with the variables that launchers would set.
+
+test_launchers.py starts real launchers.
+"""
 
 import csv
 import ctypes
@@ -219,15 +222,16 @@ def test_a_site_without_exclusive_gpus_skips_the_question(four):
 
 def test_nvml_that_hangs_holds_no_rank_up(four):
     four.settings["nvml"] = "hang"
-    # A process that was left behind would keep the output open until the timeout.
+    # If gpuseat left a child process running, the child would hold the output pipe open and this
+    # call would time out.
     done = four("run", *rank_of(0, 8), "--deadline", 1, "env", timeout=8)
     assert done.env["CUDA_VISIBLE_DEVICES"] == "0"
     assert "unknown whether a shared GPU is in exclusive-process mode" in done.err
 
 
 def adopt_orphans():
-    """As a container's first process does."""
-    assert ctypes.CDLL(None).prctl(36, 1, 0, 0, 0) == 0  # PR_SET_CHILD_SUBREAPER
+    """Makes this process adopt its orphaned descendants, as a container's first process does."""
+    assert ctypes.CDLL(None).prctl(36, 1, 0, 0, 0) == 0  # 36 is PR_SET_CHILD_SUBREAPER.
 
 
 @pytest.mark.parametrize("before", [None, adopt_orphans])

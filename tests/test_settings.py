@@ -1,4 +1,4 @@
-"""Flags, GPUSEAT_* variables and the site's file."""
+"""These tests cover settings from flags, GPUSEAT_* variables and the configuration file."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Launch lines under a real Slurm, on made-up nodes that it binds as if they were real."""
+"""These tests run srun command lines under a real Slurm, which binds tasks to simulated CPUs."""
 
 import os
 import random
@@ -31,7 +31,11 @@ def numbers(node, ranks):
 
 
 def near_ranks(node, ranks):
-    """Unbound ranks can't all be near at once if there are fewer near CPUs than ranks."""
+    """Returns how many ranks have a CPU near one of their GPUs.
+
+    The result is at most the number of such CPUs, because unbound ranks can't all run on them at
+    once.
+    """
     near = [
         {cpu for pci in rank["gpus"] for cpu in node.near_cpus(pci)} & set(rank["cpus"])
         for rank in ranks
@@ -48,7 +52,7 @@ def shared_cores(node, ranks):
 
 
 def mended(flags, own, log):
-    """srun's flags and gpuseat's, after the changes that the log asks for."""
+    """Returns srun's flags and gpuseat's flags after applying the fix that `log` suggests."""
     for change in re.search(r"To mend that, (.*)\.", log)[1].split(", and "):
         if change.startswith("give srun "):
             flag = change.removeprefix("give srun ").replace("-c ", "-c").split()[0]
@@ -256,7 +260,10 @@ def test_no_generated_line_is_worse_off(tmp_path, gpus, numa, cores, threads, ne
 
 
 def by_hand(rank, ranks):
-    """The GPUs that a program with no wrapper takes: its even share, or else `rank % count`."""
+    """Returns the GPUs that `rank` would pick by itself, without gpuseat.
+
+    It picks an equal share of its visible GPUs, or else GPU `rank % count`.
+    """
     gpus = rank["gpus"]
     place = [other for other in ranks if other["gpus"] == gpus].index(rank)
     each = len(gpus) // column(ranks, "gpus").count(gpus)
@@ -268,7 +275,8 @@ def by_hand(rank, ranks):
 def losses(node, flags, alone, seated):
     alone = [rank | {"gpus": by_hand(rank, alone)} for rank in alone]
     bound = len({tuple(rank["cpus"]) for rank in alone}) == len(alone)
-    # Unbound ranks have no CPUs of their own to lose, but for those that they asked for.
+    # A bound rank must keep as many CPUs as it had without gpuseat. An unbound rank must keep only
+    # as many as it requested with -c.
     asked = next((int(flag[2:]) for flag in flags if flag.startswith("-c")), 1)
     for before, after in zip(alone, seated, strict=True):
         if len(after["cpus"]) < (len(before["cpus"]) if bound else min(asked, len(before["cpus"]))):

@@ -1,4 +1,4 @@
-"""AMD, Intel, SYCL, MIG and MPS, on made-up kernels."""
+"""These tests cover AMD, Intel, SYCL, MIG and MPS on simulated nodes."""
 
 import pytest
 from support.node import EXCLUSIVE, rank_of, slurm_task

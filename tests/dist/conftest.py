@@ -1,4 +1,4 @@
-"""These tests take what make dist has put in dist/: make test-dist."""
+"""`make test-dist` runs these tests on the release files that `make dist` put in dist/."""
 
 import pytest
 from support.program import SOURCE, compile_with

@@ -15,7 +15,7 @@ SYSTEM = ["ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpt
 
 @pytest.fixture
 def bare(tmp_path, four):
-    """Runs a command in a tree that has glibc 2.28, libgcc, four made-up GPUs, and nothing else."""
+    """Provides a way to run a command in a tree of only glibc 2.28, libgcc and 4 mock GPUs."""
     need(has_namespaces(), "root and namespaces")
     sysroot = WORK / "tools/x86_64-conda-linux-gnu/sysroot"
     for folder in "lib64", "proc", "dev":
@@ -124,7 +124,8 @@ def test_aarch64_passes_the_unit_tests_and_the_plan_checks(unpacked, tmp_path):
     assert (said.status, "PASSED" in said.out) == (0, True), said.out + said.err
     shared = SOURCE.parent / "shared"
     need(shared.exists(), "the reference checks")
-    # The checks clear the environment, which qemu needs.
+    # The reference checks clear the environment, so this wrapper script restores the variables that
+    # qemu needs.
     gpuseat = tmp_path / "gpuseat"
     words = ["env", *map("=".join, env.items()), str(unpacked("aarch64") / "bin/gpuseat")]
     gpuseat.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')

@@ -1,4 +1,4 @@
-// libFuzzer's entry. FUZZ_TARGET names the target.
+// This file is libFuzzer's entry point. The variable FUZZ_TARGET selects the function to fuzz.
 #include <cstdint>
 #include <cstdlib>
 

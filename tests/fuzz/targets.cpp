@@ -21,7 +21,7 @@ void must(bool holds) {
   if (!holds) std::abort();
 }
 
-/// One NAME=value a line.
+/// Parses `bytes` as environment variables, with one NAME=value on each line.
 Environment environment_of(std::string_view bytes) {
   Environment environment;
   for (const auto line : split(bytes, '\n')) environment.add_entry(line);
@@ -55,7 +55,8 @@ void read_launcher(std::string_view bytes) {
   Identity self{{100, machine.cpus}, {}};
   try {
     self.rank = identify_rank(scan.environment, self.process, {});
-    // Many ranks are slow under the sanitizers, and take no other path.
+    // Skip inputs with more than 64 ranks. They are slow under the sanitizers and reach no new
+    // code.
     if (scan.view().grant.empty() || self.rank.local_size.value_or(self.rank.local_rank) > 64)
       return;
     const Seat seat = seat_of(scan, self);
@@ -73,7 +74,8 @@ void read_cpus(std::string_view bytes) {
 
 void read_site_file(std::string_view bytes) {
   const SiteFile file = parse_site_file(bytes, "file", "gpu07.example.org");
-  // What the file accepts must never fail a job.
+  // A value that the configuration file's parser accepted must never fail a job, so
+  // resolve_settings must not throw.
   resolve_settings({}, {}, file, {{Group::plan, Group::rank, Group::look, Group::deadline}},
                    Language::command);
   must(!contains(findings_text(file.findings, {}), "\x1b"));
@@ -88,7 +90,8 @@ void read_kernel_text(std::string_view bytes) {
   must(normal_pci_address(normal_pci_address(bytes)) == normal_pci_address(bytes));
 }
 
-/// As a whole file, and as each vendor's section. Packed code stands for itself.
+/// Parses `bytes` as an ELF file, and then as each vendor's section of GPU code. Decompression is
+/// replaced by a plain copy.
 void read_program_file(std::string_view bytes) {
   for (const auto& [name, content] : parse_elf(bytes).sections) must(contains(bytes, content));
   const Unpack copy = [](Packing, std::string_view packed, std::size_t size) {
@@ -107,7 +110,7 @@ void read_program_file(std::string_view bytes) {
   }
 }
 
-/// Any text with records in it.
+/// Splits and parses `bytes` as arbitrary text that may contain JSON records.
 void read_records(std::string_view bytes) {
   const auto pieces_when_fed = [&](std::size_t step) {
     std::vector<std::string> texts;

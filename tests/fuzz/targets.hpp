@@ -1,5 +1,6 @@
-// One function for each family of parsers. Each takes any bytes, and must neither crash nor throw.
-// libFuzzer drives them (make fuzz), and the unit tests replay tests/fuzz/corpus.
+// Each fuzz target exercises one family of parsers. It accepts any bytes, and must neither crash
+// nor throw. `make fuzz` runs the targets under libFuzzer, and the unit tests run them on the
+// inputs in tests/fuzz/corpus.
 #pragma once
 
 #include <map>

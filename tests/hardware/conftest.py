@@ -9,12 +9,12 @@ FIELDS = ["index", "uuid", "pci.bus_id", "serial", "name"]
 
 @pytest.fixture(scope="session", autouse=True)
 def cards():
-    """nvidia-smi's rows."""
+    """Returns nvidia-smi's description of each GPU."""
     need(shutil.which("nvidia-smi"), "an NVIDIA GPU")
     BASE_ENV.update(
         {name: os.environ[name] for name in ["LD_LIBRARY_PATH", "HOME"] if name in os.environ}
     )
-    # Open MPI refuses root, and looks for ssh even on one node.
+    # By default Open MPI refuses to run as root, and looks for ssh even on a single node.
     BASE_ENV.update(
         OMPI_ALLOW_RUN_AS_ROOT="1",
         OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",

@@ -1,4 +1,4 @@
-"""The examples, and the Python package beside its peers."""
+"""These tests run the examples, and compare the Python package with other GPU libraries."""
 
 import shutil
 import sys
@@ -44,7 +44,10 @@ def examples(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
-    """Variables under which Python finds the package. Its build tools must be installed."""
+    """Builds the Python package, and returns the variables under which Python can import it.
+
+    The package's build tools must already be installed.
+    """
     folder = tmp_path_factory.mktemp("package")
     compile_with(
         sys.executable,

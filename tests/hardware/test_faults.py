@@ -1,4 +1,4 @@
-"""Faults staged by an ordinary user, in a mount namespace that nobody else sees."""
+"""These tests create GPU faults without root privileges, in a private mount namespace."""
 
 import glob
 import os
@@ -9,7 +9,8 @@ import pytest
 from support.program import BASE_ENV, GPUSEAT, execute, need
 
 USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
-# A new /dev of the old one's files. The program then loses the namespace's privileges.
+# STAGE rebuilds /dev from bind mounts of the real device files, and applies a fault to it. It then
+# runs the program without the namespace's capabilities.
 STAGE = """
 mount -t tmpfs none /mnt
 for file in /dev/null /dev/urandom /dev/nvidia*; do
@@ -34,7 +35,7 @@ os.wait()
 
 @pytest.fixture(scope="module")
 def program():
-    """A copy that an ordinary user can reach."""
+    """Yields a copy of gpuseat at a path that an unprivileged user can access."""
     copy = f"/tmp/gpuseat-{os.getpid()}"
     shutil.copy(GPUSEAT, copy)
     yield copy

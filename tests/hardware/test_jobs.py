@@ -1,4 +1,4 @@
-"""record, audit and bench."""
+"""These tests run gpuseat's record, audit and bench commands on real GPUs."""
 
 import json
 import shutil

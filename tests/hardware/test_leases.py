@@ -1,4 +1,4 @@
-"""Leases on a real GPU, with programs that really allocate its memory."""
+"""These tests lease a real GPU for programs that allocate its memory."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""gpuseat check on a real GPU."""
+"""These tests run `gpuseat check` on a real GPU."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""doctor's verdict on a program, beside what happens when it runs."""
+"""These tests compare `gpuseat doctor PROGRAM` with what happens when the program runs."""
 
 import shutil
 import sys

@@ -1,4 +1,4 @@
-"""run --mps with NVIDIA's own daemon."""
+"""These tests run `gpuseat run --mps` with NVIDIA's real MPS daemon."""
 
 import os
 import shutil

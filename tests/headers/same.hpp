@@ -1,4 +1,5 @@
-// Holds gpuseat's private declarations to a vendor's real header. These files only have to compile.
+// These templates check at compile time that gpuseat's own declarations of a vendor's API match the
+// vendor's real header. A test in this folder passes if it compiles.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,8 @@
 
 #include "os/library.hpp"
 
-/// Whether a value is passed the same way, and a pointer leads to as many bytes.
+/// Returns whether the two types are passed to a function in the same way. For pointers, the types
+/// that they point to must also have the same size.
 template <typename Ours, typename Theirs>
 constexpr bool passes_alike() {
   using Pointee = std::remove_pointer_t<Ours>;

@@ -1,4 +1,4 @@
-"""These tests build what users install, so they take minutes: make test-packages."""
+"""`make test-packages` runs these tests. They take minutes, as they build the packages."""
 
 import os
 
@@ -19,7 +19,7 @@ def _settings_of_pip_and_the_compiler_cache():
 
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
-    """An install that has since been moved."""
+    """Installs gpuseat, moves the installation to another folder, and returns that folder."""
     first = tmp_path_factory.mktemp("install") / "first"
     compile_with("cmake", "--install", SOURCE / "build/release", "--prefix", first)
     return first.rename(first.with_name("moved"))

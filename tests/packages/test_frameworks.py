@@ -1,4 +1,4 @@
-"""doctor, on frameworks' real wheels from the package index."""
+"""These tests run `gpuseat doctor` on real framework wheels from the package index."""
 
 import sys
 import tempfile
@@ -79,7 +79,7 @@ def test_the_fix_for_an_installed_framework_works(tmp_path):
     python = tmp_path / "env/bin/python"
     compile_with(python, "-m", "pip", "install", "-q", "onnxruntime")
     fix = doctor(tmp_path, python).finding("cpu-only-build")["fix"]
-    # Without the gigabytes of CUDA libraries that it also names.
+    # Run the suggested fix without its [cuda,cudnn] extras, which would download gigabytes.
     compile_with("sh", "-ec", fix.replace("[cuda,cudnn]", ""))
     said = doctor(tmp_path, python)
     assert said.json["builds"][0]["vendor"] == "nvidia"

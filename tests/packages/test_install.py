@@ -24,7 +24,10 @@ def examples(request, prefix, tmp_path_factory):
 
 
 def check_consumer(program, node, env=None):
-    """It takes the right seat, and asks the runtime in a child: these GPUs are of mixed models."""
+    """Checks that a program linked to the installed library selects the right GPU.
+
+    The GPUs are of different models, so the library must query their order in a child process.
+    """
     node.add_nvidia(name="NVIDIA T400", model=0x1FB2, speed=1)
     node.add_nvidia(speed=9)
     done = execute(program, env=node.env | slurm_task(1, 2) | (env or {}))

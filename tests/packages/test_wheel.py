@@ -18,7 +18,8 @@ def test_the_package_in_a_fresh_venv(tmp_path):
             "4 ranks on 8 NVIDIA GPUs"
             in execute(*command, "plan", "-n", 4, "--machine", "example:eight-gpu").out
         )
-    # In the usual folder, pytest would also spend minutes on removing earlier runs' files.
+    # Set --basetemp, because in its default folder pytest would spend minutes removing the files of
+    # earlier runs.
     flags = ["-q", "-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
     tested = execute(scripts / "python", "-m", "pytest", *flags, SOURCE / "tests/python")
     assert tested.status == 0, tested.out

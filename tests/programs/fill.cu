@@ -1,4 +1,5 @@
-// Allocates that many percent of the GPU's memory, and keeps it until its input ends.
+// This program allocates the percentage of the GPU's memory that its argument specifies, and holds
+// that memory until its standard input closes.
 #include <cstdio>
 #include <cstdlib>
 

@@ -1,5 +1,5 @@
 #ifdef WITHOUT_HEADERS
-// What clang needs of HIP's headers, where it is newer than they are.
+// These declarations replace HIP's headers when clang is too new to compile the installed ones.
 struct dim3 { unsigned x, y, z; };
 extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, struct ihipStream_t*);
 #define __global__ __attribute__((global))

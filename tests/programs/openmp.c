@@ -1,4 +1,4 @@
-// Prints the CPUs of each OpenMP thread, a line each.
+// This program prints one line for each OpenMP thread, with the CPUs that the thread may use.
 #include <sched.h>
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
-// An application that knows nothing of gpuseat. It prints one line of JSON: the GPUs that its
-// runtime shows, the CPUs that it may use, and its seat's variables. Usage: probe [HIP_LIBRARY]
+// This test application does not link gpuseat. It prints one line of JSON with the GPUs that its
+// runtime shows, the CPUs that it may use, and the variables that `gpuseat run` sets.
+// Usage: probe [HIP_LIBRARY]
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
@@ -54,7 +55,8 @@ int main(int argc, char** argv) {
   MPI_Allreduce(&one, &ranks, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 #endif
   static char line[1 << 16];
-  setvbuf(stdout, line, _IOFBF, sizeof line);  // one write, so that ranks' lines don't mix
+  // Buffer the output into a single write, so that ranks' lines do not interleave.
+  setvbuf(stdout, line, _IOFBF, sizeof line);
   char host[64] = "";
   gethostname(host, sizeof host - 1);
   printf(
@@ -70,5 +72,5 @@ int main(int argc, char** argv) {
 #ifdef WITH_MPI
   MPI_Finalize();
 #endif
-  _exit(0);  // HIP's exit handlers would wait for a GPU that is not there
+  _exit(0);  // Skip HIP's exit handlers, which would wait for a GPU that does not exist.
 }

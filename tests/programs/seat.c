@@ -1,5 +1,6 @@
-// As seat.cpp, through the C API. Usage: seat_c RANKS [NAME VALUE]...
-// It prints a plan for that many ranks, a line each; with 0 ranks, the seat that it takes.
+// This test program uses the C API. It prints the GPUs and CPUs that RANKS ranks would get, one
+// line for each rank. If RANKS is 0, it takes its own GPUs and CPUs and prints those.
+// Usage: seat_c RANKS [NAME VALUE]...
 #include <gpuseat/gpuseat.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,8 @@ static void print_seat(const gpuseat_seats* seats, int seat) {
 
 int main(int argc, char** argv) {
   static char lines[1 << 16];
-  setvbuf(stdout, lines, _IOFBF, sizeof lines);  // one write, so that ranks' lines don't mix
+  // Buffer the output into a single write, so that ranks' lines do not interleave.
+  setvbuf(stdout, lines, _IOFBF, sizeof lines);
   gpuseat_options* options = gpuseat_options_new();
   gpuseat_status status = GPUSEAT_OK;
   for (int at = 2; at + 1 < argc && status == GPUSEAT_OK; at += 2)

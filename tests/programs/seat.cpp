@@ -1,5 +1,6 @@
-// Takes a seat through the library, and prints it as one line of JSON. With WITH_MPI the ranks
-// talk. Usage: seat [bind] [twice] [gather] [cheap]
+// This test program gets its GPUs and CPUs from take_seat(), and prints them as one line of JSON.
+// If WITH_MPI is defined, the ranks coordinate over MPI.
+// Usage: seat [bind] [twice] [gather] [cheap]
 #include <sched.h>
 
 #include <cstdio>
@@ -65,7 +66,8 @@ int main(int argc, char** argv) {  // NOLINT(*-exception-escape)
   }
   const std::string line = R"({"rank":)" + std::to_string(rank) + "," + fields + "}\n";
 #ifdef WITH_MPI
-  // One rank prints all, since Open MPI mixes ranks' lines that are longer than a page.
+  // Rank 0 prints every rank's line, because Open MPI interleaves lines that are longer than a
+  // page.
   for (const std::string& each : gpuseat::detail::collect(MPI_COMM_WORLD, line, 0))
     std::fputs(each.c_str(), stdout);
 #else

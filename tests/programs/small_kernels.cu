@@ -1,5 +1,6 @@
-// Many kernels that each leave most of the GPU idle. Prints "ready", waits for a line or the end of
-// its input, and then prints the seconds that they took and whether they went through MPS.
+// This program launches many small kernels that each leave most of the GPU idle. It first prints
+// "ready" and waits for a line, or the end, of its input. At the end it prints the seconds that the
+// kernels took and whether they ran under MPS.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>

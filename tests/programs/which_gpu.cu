@@ -1,4 +1,4 @@
-// Runs a kernel on device 0, and prints that GPU's UUID.
+// This program runs a kernel on device 0, and prints that GPU's UUID.
 #include <cstdio>
 
 __global__ void answer(int* result) { *result = 42; }

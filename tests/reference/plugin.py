@@ -1,7 +1,9 @@
 #!/usr/bin/python3
-"""Each srun line of the reference launch check, through the plugin beside the wrapper.
+"""This script checks that the Slurm plugin binds ranks exactly as `gpuseat run` does.
 
-Usage: plugin.py GPUSEAT SHARED. SLURM_ROOT names a newer Slurm, as for that check.
+It runs each srun line of the reference check launches.py both ways.
+
+Usage: plugin.py GPUSEAT SHARED. SLURM_ROOT selects a newer Slurm, as it does for launches.py.
 """
 
 import os
@@ -21,7 +23,7 @@ SHAPE = 4, 16, 2, [3, 2, 1, 0]
 
 
 def seats(ranks):
-    """GPUSEAT_OWNER has the job's number."""
+    """Returns each rank's CPUs and variables, except GPUSEAT_OWNER, which holds the job ID."""
     return [(rank.cpus, rank.env | {"GPUSEAT_OWNER": ""}) for rank in ranks]
 
 
@@ -31,7 +33,8 @@ class BothWays(launches.Bench):
     def launch(self, line, ranks=None):
         wrapper = re.search(f"{re.escape(self.run)}(.*) {self.probe}$", line)
         if "--multi-prog" in line:
-            # The plugin seats every program of a step, so only the wrapped ranks can be alike.
+            # The plugin binds every program of a --multi-prog step, so compare only the ranks that
+            # the original line runs under `gpuseat run`.
             alike = self.count
             others = [line.replace("--multi-prog", "--gpuseat --multi-prog")]
             (self.node.root / "bare").write_text(

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Holds `gpuseat topo` to real nodes' own files. Usage: topo.py GPUSEAT SHARED_FOLDER"""
+"""This script checks `gpuseat topo` against topology files that were captured on real nodes.
+
+Usage: topo.py GPUSEAT SHARED_FOLDER
+"""
 
 import itertools
 import json
@@ -19,7 +22,7 @@ def said(*words, env=None):
 
 
 def links_in_matrix(file):
-    """In MB/s, by pairs of PCI addresses."""
+    """Returns the link bandwidths in an hwloc XML file, in MB/s, by pair of PCI addresses."""
     tree = ET.parse(file)
     address = {
         each.get("gp_index"): pci.get("pci_busid")
@@ -78,5 +81,6 @@ with tempfile.TemporaryDirectory() as temporary:
     for dump in sorted(SHARED.glob("kfd/*.tar.gz")):
         node = work / dump.name
         subprocess.run([SHARED / "testbed/make_node.py", node, "--kfd", dump], check=True)
-        Tree(node, regular_cpus(2, 1, 16))  # adds the files that hwloc needs for a snapshot
+        # Creating a Tree adds the sysfs files that hwloc needs for `gpuseat snapshot`.
+        Tree(node, regular_cpus(2, 1, 16))
         check(dump.name, links_in_kfd(node), "id", [], {"GPUSEAT_SYSROOT": str(node)}, work)

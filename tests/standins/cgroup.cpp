@@ -1,5 +1,5 @@
-// Preloaded, this refuses the files named in STANDIN_BARRED as a device cgroup does, with EPERM,
-// and those in STANDIN_LABELLED as SELinux does, with EACCES.
+// This preloaded library denies access to files. A file listed in STANDIN_BARRED fails with EPERM,
+// as under a device cgroup. A file listed in STANDIN_LABELLED fails with EACCES, as under SELinux.
 #include <fcntl.h>
 
 #include <cerrno>

@@ -1,4 +1,5 @@
-// A stand-in for HIP, since the real one can copy nothing on the simulated kernel.
+// This file mocks the HIP library, because the real library can't copy memory on the simulated
+// kernel driver.
 #include "memory.hpp"
 
 using standin::Memory;

@@ -1,4 +1,5 @@
-// A stand-in driver for the real Level Zero loader (ZE_ENABLE_ALT_DRIVERS). Masks are its work.
+// This file is a mock driver that the real Level Zero loader loads through ZE_ENABLE_ALT_DRIVERS.
+// Like a real driver, it applies ZE_AFFINITY_MASK itself.
 #include <level_zero/ze_ddi.h>
 #include <level_zero/zes_ddi.h>
 
@@ -11,7 +12,8 @@
 namespace {
 
 struct Device {
-  std::array<void*, 8> loader_space{};  // newer loaders keep their tables at the start of a handle
+  // `loader_space` reserves the start of the handle, where newer loaders store their tables.
+  std::array<void*, 8> loader_space{};
   standin::Record card;
   int tile = -1;
   std::vector<Device*> tiles{};
@@ -111,7 +113,8 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t /*version*/,
   return ZE_RESULT_SUCCESS;
 }
 
-// Each tile has one port, which leads to the same tile of the card at the bus "xe_peer".
+// Each mock tile has one fabric port. The port links to the tile with the same number on the card
+// whose PCI bus is in the "xe_peer" field.
 ze_result_t zesGetFabricPortProcAddrTable(ze_api_version_t /*version*/,
                                           zes_fabric_port_dditable_t* pDdiTable) {
   pDdiTable->pfnGetProperties = [](zes_fabric_port_handle_t port,

@@ -1,5 +1,6 @@
-// Device memory and copies, for the stand-ins of CUDA and HIP. Bytes really move. Time is a clock
-// of the stand-in's own, which each copy advances at the speed that the test chose.
+// This file implements device memory and copies for the CUDA and HIP mocks. A copy really moves its
+// bytes, but time is simulated: each copy advances a clock according to the speed that the test
+// chose.
 #pragma once
 
 #include <bit>
@@ -62,7 +63,7 @@ class Memory {
     *static_cast<double*>(stream) += static_cast<double>(size) / gb_per_s / 1e6;
     return 0;
   }
-  /// Does what the kernel of gpuseat check must do, by the C library's own fma.
+  /// Emulates the GPU kernel of `gpuseat check` on the CPU, using the C library's fma.
   int launch(unsigned threads, void* stream, void** arguments) {
     const std::string fault = current_["kernel"];
     while (fault == "stall") ::pause();
@@ -72,7 +73,7 @@ class Memory {
     const unsigned* first = added.data();
     for (unsigned thread = 0; thread < threads; ++thread) sums[thread] += first[thread % 16];
     if (++launches_ == current_.number("wrong_launch")) sums[threads - 3] ^= 4U;
-    // As fast as 132 processors of 128 lanes at 1980 MHz, less a little.
+    // The default speed is just below the peak of 132 multiprocessors with 128 lanes at 1980 MHz.
     const double gflops = std::stod(current_["gflops"].empty() ? "65000" : current_["gflops"]);
     const double milliseconds = 2.0 * 16 * 16384 * threads / gflops / 1e6;
     *static_cast<double*>(stream) += milliseconds;
@@ -91,7 +92,7 @@ class Memory {
     return 0;
   }
 
-  /// A stream or an event: a time in milliseconds.
+  /// Creates a mock stream or event. Either is just a pointer to a simulated time in milliseconds.
   int new_clock(void** clock) {
     *clock = &clocks_.emplace_back();
     return 0;
@@ -123,7 +124,7 @@ class Memory {
     return sums;
   }
 
-  /// Null for host memory.
+  /// Returns the GPU whose memory contains `address`, or null if the address is in host memory.
   const Record* owner(const void* address) const {
     auto block = blocks_.upper_bound(static_cast<const char*>(address));
     if (block == blocks_.begin()) return nullptr;

@@ -1,4 +1,5 @@
-// A stand-in for NCCL and RCCL. It really reduces, through files in the made-up node's folder.
+// This file mocks NCCL and RCCL. It computes real reductions, and the ranks exchange their data
+// through files in the simulated node's folder.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -23,7 +24,7 @@ struct Communicator {
   }
 };
 
-/// A positive float of 16 bits, with that many of them in the fraction.
+/// A ShortFloat is a positive 16-bit floating-point number with `Fraction` bits of mantissa.
 template <int Fraction>
 struct ShortFloat {
   static constexpr int bias = (1 << (14 - Fraction)) - 1;
@@ -84,7 +85,7 @@ int ncclCommInitRank(Communicator** comm, int ranks, Id id, int rank) {
   static Communicator only{id.data(), rank, ranks};
   *comm = &only;
   while (standin::settings()["nccl_stall"] == std::to_string(rank)) ::pause();
-  constexpr int system_error = 2;  // This is NCCL's ncclSystemError.
+  constexpr int system_error = 2;  // 2 is NCCL's ncclSystemError.
   return standin::settings()["nccl_fail"] == std::to_string(rank) ? system_error : 0;
 }
 
@@ -95,7 +96,8 @@ int ncclAllReduce(const void* in, void* out, std::size_t count, int type, int op
                            reduce<ShortFloat<10>>, reduce<float>,        reduce<double>,
                            reduce<ShortFloat<7>>};
   by_type.at(type)(*comm, in, out, count, operation);
-  // Ten microseconds on the stream's clock (memory.hpp), or none at all.
+  // Advance the stream's simulated clock (see memory.hpp) by 10 microseconds, unless the test set
+  // "nccl_instant".
   if (standin::settings()["nccl_instant"].empty()) *static_cast<double*>(stream) += 0.01;
   return 0;
 }

@@ -1,6 +1,7 @@
-/* Preloaded, it lets a small machine act as a big one: affinity is kept in $PRETEND_DIR/<pid>, a
-   process without a file has its parent's, and the first has all $PRETEND_CPUS (512 at most).
-   A memory policy is kept in $PRETEND_DIR/-<pid>. */
+// This preloaded library makes a small machine appear to have many CPUs. It stores each process's
+// affinity in $PRETEND_DIR/<pid>. A process without such a file inherits its parent's affinity, and
+// the first process has all $PRETEND_CPUS CPUs (512 at most). A process's memory policy is stored
+// in $PRETEND_DIR/-<pid>.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(*-inconsistent-declaration-parameter-name,*-no-int-to-ptr): these stand in for libc's
+// The functions below replace libc's, so they must have libc's signatures.
+// NOLINTBEGIN(*-inconsistent-declaration-parameter-name,*-no-int-to-ptr)
 
 enum { BYTES = 64 };
 

@@ -1,5 +1,6 @@
-// What a stand-in library is to pretend: the file that tests/support/node.py writes, one record a
-// line, with tabs between key=value fields. Stand-ins share no code with gpuseat.
+// The mock GPU libraries read what to simulate from a file that tests/support/node.py writes. Each
+// line of the file is a record of tab-separated key=value fields. The mocks share no code with
+// gpuseat.
 #pragma once
 
 #include <unistd.h>
@@ -59,8 +60,8 @@ inline std::vector<Record> records(const std::string& kind) {
 
 inline Record settings() { return records("settings").at(0); }
 
-/// Logs that `library` started, then does as its setting says: hang, crash, chatter, or give a
-/// code.
+/// Logs that the mock `library` was initialised, then applies the test's setting for that library:
+/// "hang", "crash", "chatter" (print junk to standard output), or an error code to return.
 inline int start(const std::string& library) {
   std::ofstream(in_tree("/started.log"), std::ios::app) << library << ' ' << ::getpid() << '\n';
   const std::string behaviour = settings()[library];
@@ -82,7 +83,7 @@ inline int give(const std::string& text, char* buffer, std::size_t size) {
   return 0;
 }
 
-/// The sixteen bytes of "GPU-01234567-...".
+/// Converts a UUID such as "GPU-01234567-..." to 16 bytes, and stores them in `bytes`.
 inline void give_uuid(const std::string& text, unsigned char* bytes) {
   std::string digits = text.substr(text.size() - 36);
   std::erase(digits, '-');

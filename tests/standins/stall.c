@@ -1,5 +1,5 @@
-// Preloaded, this makes opening any file whose path holds STANDIN_STALL take 30 seconds, as on a
-// file server that is down.
+// This preloaded library simulates a file server that is down. Opening a file takes 30 seconds if
+// its path contains the value of STANDIN_STALL.
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>

@@ -26,7 +26,7 @@ def in_chromium(page, *flags, fragment=""):
 
 
 def drawn(page, fragment=""):
-    """The page after its script has run, without that script."""
+    """Returns the page's HTML after Chromium has run its scripts, with the scripts removed."""
     return re.sub(
         r"<script.*?</script>",
         "",

@@ -1,4 +1,4 @@
-"""Real launchers, and what they need."""
+"""These functions build the command lines that start jobs under real MPI launchers and Slurm."""
 
 import functools
 import os
@@ -9,9 +9,11 @@ from .program import SANITIZE, SOURCE, execute, need
 
 TESTBED = SOURCE / "tests/testbed"
 LOOPBACK = ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
-# Debian's UCX and PSM transports take seconds to find that there is no fabric.
+# QUICK restricts Open MPI to TCP, because Debian's UCX and PSM transports take seconds to find that
+# there is no fabric.
 QUICK = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp"]
-# Both MPIs leak, from modules that they have unloaded by then, so no suppression can name them.
+# Turn off LeakSanitizer under MPI. Open MPI and MPICH both leak from modules that they unload
+# before exit, so no suppression can name the leaks.
 IGNORING_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"] if SANITIZE else []
 
 
@@ -34,7 +36,7 @@ def mpiexec(mpi, *flags, crowded=False):
 
 
 def on_two_hosts(mpi, first, second):
-    """Starts `first` ranks on the host "left" and `second` on "right"."""
+    """Returns a command that starts `first` ranks on the host "left" and `second` on "right"."""
     hosts, ssh = f"left:{first},right:{second}", TESTBED / "fake-ssh"
     if mpi == "mpich":
         flags = ["-launcher", "ssh", "-launcher-exec", ssh, "-hosts", hosts]
@@ -55,7 +57,7 @@ def on_two_hosts(mpi, first, second):
 
 
 def with_slurm():
-    """Two nodes, node1 and node2, with four GPUs each."""
+    """Returns a command prefix that starts Slurm with node1 and node2, each with four GPUs."""
     need(has_namespaces(), "root and namespaces")
     for name in ["slurmctld", "slurmd", "munged", "ip"]:
         program(name)
@@ -68,7 +70,7 @@ def with_fake_amd():
 
 
 def two_cores():
-    """One CPU of each of two real cores."""
+    """Returns two CPU numbers that belong to different physical cores of this machine."""
     cores = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         cores.setdefault(

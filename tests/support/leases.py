@@ -1,4 +1,4 @@
-"""Jobs that lease GPUs of a made-up node."""
+"""This module starts and tracks jobs that run `gpuseat lease` on a simulated node."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ class Jobs:
             job.communicate()
 
     def open_to_all(self):
-        """So that another user can run the program on this node."""
+        """Copies gpuseat and relaxes file modes, so that another user can use this node."""
         self.program = shutil.copy(GPUSEAT, self.node.root / "gpuseat")
         self.env = BASE_ENV | {"GPUSEAT_SYSROOT": str(self.node.root), "GPUSEAT_BIND": "none"}
         for file in (self.node.root / "dev").iterdir():
@@ -56,7 +56,7 @@ class Jobs:
         return job
 
     def hold(self, *flags, **options):
-        """A job that has its GPUs, and their numbers."""
+        """Starts a job and waits for its lease. Returns the job and its GPUs' numbers."""
         job = self.ask(*flags, **options)
         return job, gpus_of(job)
 
@@ -65,7 +65,7 @@ class Jobs:
         return self.start(*flags, "sh", "-c", report, **options)
 
     def queue(self, *flags, **options):
-        """A job that has said that it waits."""
+        """Starts a job, and returns it once it has printed that it is waiting for GPUs."""
         job = self.ask(*flags, **options)
         job.said = job.stderr.readline()
         assert "[waiting]" in job.said, job.said

@@ -1,4 +1,4 @@
-"""Ranks of tests/programs/small_kernels.cu on one real GPU."""
+"""These functions run several ranks of tests/programs/small_kernels.cu on one real GPU."""
 
 import contextlib
 import subprocess
@@ -8,7 +8,10 @@ from .program import BASE_ENV, GPUSEAT
 
 @contextlib.contextmanager
 def sharing_ranks(program, launches, *flags, env=None):
-    """Four of them, once each has its context. Each starts its work when its input ends."""
+    """Starts four ranks on one GPU, and yields them once each has a CUDA context.
+
+    Each rank starts its work when its standard input closes.
+    """
     options = {
         "stdin": subprocess.PIPE,
         "stdout": subprocess.PIPE,
@@ -26,7 +29,7 @@ def sharing_ranks(program, launches, *flags, env=None):
 
 
 def finish(ranks):
-    """The seconds that the slowest took, and how many went through MPS."""
+    """Lets the ranks run. Returns the slowest rank's seconds, and how many ranks used MPS."""
     for rank in ranks:
         rank.stdin.close()
     said = [rank.stdout.read().split() for rank in ranks]

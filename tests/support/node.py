@@ -1,4 +1,4 @@
-"""A made-up GPU node: the kernel's files, and what the stand-in libraries are to say."""
+"""A Node simulates a GPU node with fake /sys, /proc and /dev files and mock GPU libraries."""
 
 import shutil
 import tempfile
@@ -36,13 +36,13 @@ class Node(Tree):
         return gpuseat(*words, env={**self.env, **(env or {})}, **options)
 
     def cause(self, env=None, **options):
-        """Doctor's first finding, where it fails."""
+        """Runs `gpuseat doctor`, asserts that it fails, and returns its first finding."""
         said = self("doctor", "--json", env=env, **options)
         assert said.status == 1, said.out
         return said.json["findings"][0]
 
     def pretend_cpus(self):
-        """Variables under which processes seem to have this node's CPUs, and can be bound."""
+        """Returns variables under which processes see, and can bind to, the simulated CPUs."""
         self.write("pretend")
         return {
             "LD_PRELOAD": str(STANDINS / "libpretend_cpus.so"),
@@ -51,14 +51,17 @@ class Node(Tree):
         }
 
     def for_hwloc(self):
-        """Variables under which a launcher's hwloc sees this node too."""
+        """Returns variables under which a launcher's hwloc sees this simulated node."""
         xml = self.root / "hwloc.xml"
         lstopo = ["lstopo-no-graphics", "-f", "--no-io", "-i", self.root, xml]
         assert execute(*lstopo, env={"HWLOC_COMPONENTS": "-x86"}).status == 0
         return {"HWLOC_XMLFILE": str(xml), "HWLOC_THISSYSTEM": "1"}
 
     def for_slurm(self, more=""):
-        """Variables under which with-slurm.sh acts as this node. `more` adds to its shape."""
+        """Returns variables under which with-slurm.sh gives its nodes this node's hardware.
+
+        `more` is appended to the node's definition in slurm.conf.
+        """
         self.for_hwloc()
         cores = len(self.cores) // len(self.numa)
         sockets = [int((self.root / gpu["folder"] / "numa_node").read_text()) for gpu in self.gpus]
@@ -77,7 +80,7 @@ class Node(Tree):
         return cpu_set((self.root / f"sys/bus/pci/devices/{pci}/local_cpulist").read_text().strip())
 
     def started(self):
-        """The stand-in libraries that have started, each with its process."""
+        """Returns the name and process ID of each mock library that has been initialised."""
         log = self.root / "started.log"
         return (
             [tuple(line.split()) for line in log.read_text().splitlines()] if log.exists() else []
@@ -130,7 +133,7 @@ class Node(Tree):
         return self
 
     def add_nvlinks(self, one, other, count):
-        """`other` is a GPU's number, "switch" or "down"."""
+        """Adds `count` NVLinks from GPU `one` to `other`: a GPU's number, "switch" or "down"."""
         ends = [(one, other)] + [(other, one)] * isinstance(other, int)
         for own, far in ends:
             end = self.gpus[far]["pci"] if isinstance(far, int) else far
@@ -171,7 +174,7 @@ class Node(Tree):
         return minor
 
     def add_amd(self, bus, numa=0, *, serial="692201000", partitions=1, target=90010):
-        """KFD numbers them in the order of the calls."""
+        """Adds an AMD GPU. The simulated KFD driver numbers GPUs in the order of these calls."""
         pci, folder = self.add_pci(bus, 0x1002, 0x740C, 0x0380, numa, "amdgpu")
         self.write(
             folder,
@@ -228,12 +231,12 @@ class Node(Tree):
 
 
 def barred(*files):
-    """Variables under which a device cgroup seems to refuse these files."""
+    """Returns variables under which `files` fail with EPERM, as under a device cgroup."""
     return {"LD_PRELOAD": str(STANDINS / "libcgroup.so"), "STANDIN_BARRED": ",".join(files)}
 
 
 def stalled(part):
-    """Variables under which opening a file whose path holds `part` blocks."""
+    """Returns variables under which opening a file blocks if its path contains `part`."""
     return {"LD_PRELOAD": str(STANDINS / "libstall.so"), "STANDIN_STALL": str(part)}
 
 
@@ -256,7 +259,7 @@ def rank_of(rank, size):
 
 
 def shaped(root, gpus, numa=4, cores=16, threads=2):
-    """A node with an NVIDIA GPU on each NUMA node that `gpus` lists."""
+    """Returns a simulated node with one NVIDIA GPU for each NUMA node number in `gpus`."""
     node = Node(root, regular_cpus(numa, 1, cores, threads))
     for near in gpus:
         node.add_nvidia(near)

@@ -1,4 +1,4 @@
-"""Runs the built program, and holds each JSON document that it prints to its schema."""
+"""This module runs the built gpuseat, and validates its JSON output against the schemas."""
 
 import functools
 import json
@@ -20,7 +20,7 @@ RELEASES = sorted((DATA / "releases").iterdir())
 PASSED_ON = ["PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "CCACHE_DIR"]
 BASE_ENV = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
 SANITIZE = ["-fsanitize=address,undefined"] * ("ASAN_OPTIONS" in BASE_ENV)
-# Root obeys file modes once it has lost these.
+# OBEYING_MODES is a command prefix that drops the capabilities that let root ignore file modes.
 OBEYING_MODES = (
     ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 )
@@ -31,7 +31,8 @@ def validator(command):
     jsonschema = pytest.importorskip("jsonschema")
     name = {"doctor": "list"}.get(command, command)
     schema = json.loads((SOURCE / f"schemas/{name}.json").read_text())
-    # Inlined, since jsonschema's way to resolve other files changed in 4.18.
+    # Inline the definitions of common.json, because jsonschema changed how it resolves references
+    # to other files in version 4.18.
     schema = json.loads(json.dumps(schema).replace("common.json#", "#"))
     schema["$defs"] = json.loads((SOURCE / "schemas/common.json").read_text())["$defs"]
     return jsonschema.Draft202012Validator(schema)
@@ -57,7 +58,7 @@ class Result:
 
     @property
     def faults(self):
-        """The codes of the warnings and errors."""
+        """Returns the codes of the warnings and errors in the command's JSON output."""
         return [each["code"] for each in self.json["findings"] if each["severity"] != "note"]
 
     def finding(self, code):
@@ -66,13 +67,13 @@ class Result:
 
     @property
     def env(self):
-        """What `env` printed."""
+        """Parses the command's output as that of `env`, and returns the variables."""
         assert self.status == 0, self.err
         return dict(line.split("=", 1) for line in self.out.splitlines() if "=" in line)
 
     @property
     def ranks(self):
-        """The lines of JSON that a job printed, by rank."""
+        """Returns the JSON line that each rank of the job printed, parsed and sorted by rank."""
         assert self.status == 0, self.out + self.err
         lines = [json.loads(line) for line in self.out.splitlines() if line.startswith("{")]
         assert len({line["rank"] for line in lines}) == len(lines), "the order would be by chance"
@@ -101,7 +102,7 @@ def gpuseat(*words, env=None, under=(), **options):
 
 
 def compile_with(*command):
-    """Fails the test if the compiler does."""
+    """Runs a build command, and fails the test if the command fails."""
     built = execute(*command, timeout=900)
     assert built.status == 0, built.out + built.err
 
@@ -128,7 +129,7 @@ def cpu_set(text):
 
 
 def key_paths(value, path=""):
-    """Every key of a JSON value, as "config.devices.rank"."""
+    """Returns every key in a JSON value as a dotted path, such as "config.devices.rank"."""
     if isinstance(value, list):
         return {found for item in value for found in key_paths(item, path)}
     if not isinstance(value, dict):

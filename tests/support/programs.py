@@ -1,4 +1,4 @@
-"""Python environments with made-up frameworks, in the layouts of their wheels."""
+"""This module builds Python environments with fake frameworks, laid out like their wheels."""
 
 import sys
 import venv

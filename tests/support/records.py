@@ -1,4 +1,4 @@
-"""Records of made-up jobs, for the tests and the audit benchmark."""
+"""These functions generate the rank records of fake jobs, for tests and the audit benchmark."""
 
 import json
 
@@ -26,7 +26,10 @@ def make_gpu(host, number):
 
 
 def make_record(rank, size, *, gpu=None, speed=None):
-    """As `gpuseat run --record` writes it on nodes of eight GPUs. `gpu` puts it on another's."""
+    """Returns the record that `gpuseat run --record` would write on a node with eight GPUs.
+
+    The rank has the GPU with its local rank's number, unless `gpu` names another.
+    """
     host, local = divmod(rank, 8)
     granted = [make_gpu(host, number) for number in range(8)]
     own = [{**granted[local if gpu is None else gpu], "ordinal": 0}]
@@ -76,7 +79,7 @@ def make_record(rank, size, *, gpu=None, speed=None):
 
 
 def checked_record(rank, size, noise=lambda: 1):
-    """As `gpuseat check` writes it. Each speed is multiplied by what `noise` gives."""
+    """Returns a record like those of `gpuseat check`, with each speed multiplied by `noise()`."""
     record = make_record(rank, size)
     own = {"gpus": record["gpus"], "verified": True}
     sums = {"test": "arithmetic", "bytes": 0, "gflops": 65000 * noise(), "peak_gflops": 66908}

@@ -1,4 +1,4 @@
-"""A real Slurm on a made-up node, kept up for many launches."""
+"""This module runs a real Slurm on a simulated node, and keeps it up for many launches."""
 
 import contextlib
 import json
@@ -18,21 +18,21 @@ for line in sys.stdin:
                           stdin=subprocess.DEVNULL, timeout=60)
     print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
 """
-# srun says this whenever the node has not quite ended the job before.
+# WAIT_NOTICE matches the lines that srun prints when the node is still finishing the previous job.
 WAIT_NOTICE = re.compile(
     r"^srun: job \d+ (queued and waiting for|has been allocated) resources\n", re.MULTILINE
 )
 
 
 def installed_elsewhere(name):
-    """A launcher that tests/testbed/fetch-launchers has put beside the system's."""
+    """Returns the folder where tests/testbed/fetch-launchers installed the launcher `name`."""
     folder = Path(os.environ.get("GPUSEAT_TEST_LAUNCHERS", TESTBED / "../../build/launchers"))
     need((folder / name).is_dir(), f"{name}, from tests/testbed/fetch-launchers")
     return (folder / name).resolve()
 
 
 def plugin_for(folder, *, newer):
-    """The Slurm plugin, built for that release as the manual says."""
+    """Returns the Slurm plugin, built for the system's Slurm or for the `newer` release."""
     if not newer and not SANITIZE:
         plugin = BUILD / "lib/gpuseat/spank_gpuseat.so"
         return need(plugin.exists() and plugin, "Slurm's header")
@@ -44,7 +44,10 @@ def plugin_for(folder, *, newer):
 
 @contextlib.contextmanager
 def slurm_on(node, *, newer=False, cgroups=False, **shape):
-    """Gives a function that runs a shell line there, with gpuseat and probe on its path."""
+    """Starts Slurm on `node`, and yields a function that runs a shell command in that cluster.
+
+    The command has gpuseat and the test program `probe` on its PATH.
+    """
     script = with_slurm()[0]
     if cgroups:
         need(os.access("/sys/fs/cgroup/devices/tasks", os.W_OK), "a writable device cgroup (v1)")

@@ -9,7 +9,7 @@ from .program import BASE_ENV, GPUSEAT
 
 
 def on_terminal(*words, columns=80, env=None):
-    """What the program writes to a terminal of that width."""
+    """Runs gpuseat on a pseudo-terminal that is `columns` wide, and returns its output."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     text = b""
@@ -20,7 +20,7 @@ def on_terminal(*words, columns=80, env=None):
         try:
             while chunk := os.read(ours, 65536):
                 text += chunk
-        except OSError:  # Linux ends a terminal with EIO
+        except OSError:  # Linux reports EIO once the terminal's other end has closed.
             pass
     os.close(ours)
     return text.decode().replace("\r\n", "\n")

@@ -1,4 +1,7 @@
-"""A made-up /sys with CPUs and PCI devices. A CPU has the files of Linux 6 that hwloc reads."""
+"""This module writes a fake /sys with CPUs and PCI devices.
+
+Each CPU has those files of Linux 6 that hwloc reads.
+"""
 
 import struct
 from itertools import groupby
@@ -6,7 +9,7 @@ from pathlib import Path
 
 
 def cpu_list(cpus):
-    """In ranges, as the kernel writes it."""
+    """Formats CPU numbers as the kernel does, such as "0-3,8"."""
     runs = [
         [cpu for _, cpu in run]
         for _, run in groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
@@ -22,7 +25,10 @@ def cpu_mask(cpus):
 
 
 def regular_cpus(packages=2, caches=2, cores=4, threads=2):
-    """Packages, each a list of L3 caches, each a list of cores. Numbered as on x86."""
+    """Returns CPU numbers in nested lists of packages, L3 caches, cores and hardware threads.
+
+    As on x86, the first threads of all cores are numbered before the second threads.
+    """
     total = packages * caches * cores
     line = [[core + thread * total for thread in range(threads)] for core in range(total)]
     groups = [line[at : at + cores] for at in range(0, total, cores)]
@@ -30,7 +36,7 @@ def regular_cpus(packages=2, caches=2, cores=4, threads=2):
 
 
 class Tree:
-    """Each package is one NUMA node."""
+    """A Tree is a fake /sys in which each CPU package is one NUMA node."""
 
     def __init__(self, root, packages):
         self.root = Path(root)
@@ -100,7 +106,7 @@ class Tree:
         (self.root / name).symlink_to("../" * name.count("/") + target)
 
     def add_pci(self, bus, vendor, device, class_id, numa, driver=None):
-        """Gives the address and the device's folder."""
+        """Adds a PCI device, and returns its address and its sysfs folder."""
         pci = f"0000:{bus:02x}:00.0"
         folder = f"sys/devices/pci0000:{bus:02x}/{pci}"
         self.write(
@@ -124,7 +130,10 @@ class Tree:
         return pci, folder
 
     def put_behind(self, gpu, *bridges):
-        """Each bridge is a vendor, a width and a speed, from the root port down."""
+        """Moves `gpu` behind a chain of PCIe bridges.
+
+        Each bridge is a tuple of vendor, link width and link speed. The root port comes first.
+        """
         old = self.root / gpu["folder"]
         folder = str(Path(gpu["folder"]).parent)
         for at, (vendor, width, speed) in enumerate(bridges):

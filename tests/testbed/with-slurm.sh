@@ -1,9 +1,14 @@
 #!/bin/bash
-# with-slurm.sh CMD...: run CMD against a real two-node Slurm (node1, node2; each 2 sockets x 4 cores, 4 fake GPUs).
-# Needs root, slurm-wlm, munge, iproute2. Private net/uts/mount/pid namespaces: only loopback exists, and every daemon ends with CMD.
-#   TASK_PLUGIN=task/affinity  binds for real; SOCKETS and CORES must then be no more than this machine has
-#   NODE=DIR                   both nodes take the shape that Node.for_slurm() wrote there, and Slurm binds its pretend CPUs
-#   SLURM_ROOT=DIR             use the newer Slurm that unpack-slurm.sh put there
+# Usage: with-slurm.sh CMD...
+# This script runs CMD against a real Slurm cluster of two nodes, node1 and node2. Each node has
+# 2 sockets of 4 cores, and 4 fake GPUs. The script needs root, slurm-wlm, munge and iproute2.
+# It uses private network, UTS, mount and PID namespaces, so only the loopback interface exists and
+# every daemon exits when CMD does. These variables change the cluster:
+#   TASK_PLUGIN=task/affinity  Slurm binds tasks to real CPUs. SOCKETS and CORES must then be no
+#                              larger than this machine's.
+#   NODE=DIR                   Both nodes have the hardware that Node.for_slurm() wrote to DIR, and
+#                              Slurm binds tasks to its simulated CPUs.
+#   SLURM_ROOT=DIR             The cluster uses the newer Slurm that unpack-slurm.sh put in DIR.
 set -eu
 SOCKETS=${SOCKETS:-2} CORES=${CORES:-4} PATH=$PATH:/usr/sbin
 HALF=$((SOCKETS * CORES / 2))
@@ -14,10 +19,14 @@ if [ "${SLURM_ROOT:-}" ]; then
   mount --bind "$SLURM_ROOT"/usr/lib/*/slurm-wlm /usr/lib/*/slurm-wlm
 fi
 D=$(mktemp -d /tmp/slurm.XXXXXX); chmod 755 "$D"
-# The daemons end first, or they would write while their folder is removed. As process 1, -1 is this namespace alone.
+# Kill the daemons first, or they would write to their folder while it is being removed. The script
+# does so only as process 1 of its PID namespace, where `kill -1` reaches nothing outside the
+# namespace.
 trap '[ $$ != 1 ] || { disown -a; kill -KILL -1 2>/dev/null || true; }; [ "${KEEP:-}" ] || rm -rf "$D"' EXIT
 ip link set lo up; hostname node0
-ip addr add 127.0.0.2/8 dev lo  # Slurm resolves with AI_ADDRCONFIG, which fails when 127.0.0.1 is the only address
+# Add a second address, because Slurm resolves names with AI_ADDRCONFIG, which fails if 127.0.0.1 is
+# the only one.
+ip addr add 127.0.0.2/8 dev lo
 echo "127.0.0.1 localhost node0 node1 node2" >"$D/hosts"; mount --bind "$D/hosts" /etc/hosts
 mkdir "$D/state" "$D/dev"
 shape="Sockets=$SOCKETS CoresPerSocket=$CORES ThreadsPerCore=1 Gres=gpu:4" flags=
@@ -32,7 +41,9 @@ for cores in $gpu_cores; do
   minor=$((minor + 1))
 done
 [ -z "${SLURM_ROOT:-}" ] || echo CgroupPlugin=disabled >"$D/cgroup.conf"
-if [ "${DEVICE_CGROUP:-}" ]; then  # set by with-device-cgroup.sh, whose namespace shows only its own child
+# with-device-cgroup.sh sets DEVICE_CGROUP. Its namespace shows only the child cgroup that it
+# created.
+if [ "${DEVICE_CGROUP:-}" ]; then
   mount -t tmpfs tmpfs /sys/fs/cgroup
   for c in devices freezer; do mkdir /sys/fs/cgroup/$c; mount -t cgroup -o $c cgroup /sys/fs/cgroup/$c; done
   printf 'CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n' >"$D/cgroup.conf"

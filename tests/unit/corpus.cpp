@@ -1,4 +1,4 @@
-// Replays the fuzzers' seeds, and the inputs with which they found faults.
+// This test replays the fuzzers' seed inputs, and the inputs with which the fuzzers found bugs.
 #include <gtest/gtest.h>
 
 #include <filesystem>

@@ -29,7 +29,7 @@ std::vector<GpuShare> cut_up(const GpuShare& order, const std::vector<std::size_
 }
 
 TEST(Grouping, EqualsASearchOfAllOrders) {
-  std::mt19937 random(14);  // NOLINT(*-msc*): the same cases each time
+  std::mt19937 random(14);  // NOLINT(*-msc*): a fixed seed makes the test repeatable.
   const std::vector<std::vector<std::size_t>> shapes{{2},       {3},       {2, 2}, {3, 3},
                                                      {2, 2, 2}, {3, 2, 2}, {4, 3}, {2, 2, 1, 1, 1}};
   for (int round = 0; round < 32; ++round) {

@@ -1,4 +1,4 @@
-// Generated machines, for the property tests and the planning benchmark.
+// These functions generate machines for the property tests and the planning benchmark.
 #pragma once
 
 #include "base/pci.hpp"

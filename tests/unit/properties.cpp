@@ -1,4 +1,5 @@
-// The plan's promises, over seeded machines, masks and pools.
+// These tests check the guarantees of a plan on random machines, GPU visibility variables and CPU
+// sets, with fixed seeds.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -172,7 +173,8 @@ void check_agreement(const Case& given) {
   }
 }
 
-/// Level Zero shows a card's two tiles as one device under COMPOSITE, and never reorders.
+/// Returns the tiles that make up the Intel GPUs `ids`, in no order. Level Zero shows a card's two
+/// tiles as one device under COMPOSITE, and never reorders devices.
 std::multiset<std::string> tiles_of(const Machine& machine, const Ids& ids) {
   std::multiset<std::string> tiles;
   for (const std::string& id : ids) {

@@ -1,4 +1,4 @@
-// A stand-in for libcuda's enumeration.
+// This file mocks libcuda's functions that enumerate devices.
 #include "devices.hpp"
 
 #include <fcntl.h>
@@ -22,7 +22,7 @@ enum Result {
   unknown = 999
 };
 
-/// A card, or the first slice of one in MIG mode.
+/// Appends `card` to `devices`. If the card is in MIG mode, it appends the card's slices instead.
 void add_card(const Record& card, std::vector<Record>& devices) {
   if (card.number("mig") == 0) return devices.push_back(card);
   for (const Record& slice : standin::records("slice")) {
@@ -48,7 +48,8 @@ bool add_entry(const std::string& entry, const std::vector<Record>& cards,
 
 int enumerate() {
   if (const int code = standin::start("cuda"); code != 0) return code;
-  // A Jetson's GPU and WSL's have other device files.
+  // GPUs on Jetson and under WSL have no /dev/nvidiaN file, so their "fileless" records name the
+  // device file that they need.
   visible_devices() = standin::records("fileless");
   if (!visible_devices().empty())
     return standin::can_open(visible_devices()[0]["needs"]) ? success : unknown;

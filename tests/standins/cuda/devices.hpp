@@ -2,5 +2,5 @@
 
 #include "../spec.hpp"
 
-/// By ordinal, once the library has started.
+/// Returns the mock's visible GPUs, indexed by CUDA ordinal. cuInit fills the list.
 std::vector<standin::Record>& visible_devices();

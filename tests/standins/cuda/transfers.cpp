@@ -1,4 +1,5 @@
-// A stand-in for libcuda's contexts, memory and copies. A context is its device's record.
+// This file mocks libcuda's contexts, memory and copies. A context handle is a pointer to the
+// Record that describes its device.
 #include "../memory.hpp"
 #include "devices.hpp"
 

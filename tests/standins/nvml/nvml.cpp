@@ -1,4 +1,5 @@
-// A stand-in for NVML. As the real one, it ignores masks and lists only GPUs that can be opened.
+// This file mocks NVML. Like the real library, it ignores CUDA_VISIBLE_DEVICES and lists only the
+// GPUs whose device files can be opened.
 #include <algorithm>
 #include <array>
 
@@ -174,7 +175,8 @@ int nvmlDeviceGetC2cModeInfoV(const Record* card, unsigned* on) {
   return give_number(card, "c2c", on);
 }
 
-// A card's "nvlinks" lists each link's far end: an address, "switch" or "down".
+// A mock card's "nvlinks" field lists the remote end of each NVLink as a PCI address, "switch" or
+// "down".
 int nvmlDeviceGetNvLinkState(const Record* card, unsigned link, unsigned* active) {
   const auto ends = standin::pieces((*card)["nvlinks"], ',');
   if (link >= ends.size()) return not_supported;
