@@ -22,7 +22,7 @@ void refuse_to_replace_records(const std::string& page) {
                    contains(old.text, "\"visible\"") || old.error == EFBIG))
     return;
   throw usage_error(fmt::format("--html would overwrite {}, which looks like a file of records.",
-                                shell_word(page)),
+                                shell_quote(page)),
                     "Put the page's name after --html: gpuseat audit --html seats.html DIR");
 }
 
@@ -96,7 +96,7 @@ class AuditJobs : public Command {
     RecordReader reader(invocation.json, progress);
     const Audit result = audit(live_ ? observe_node(invocation) : reader.read(invocation.operands),
                                baseline ? &*baseline : nullptr);
-    const int error = page_.empty() ? 0 : write_whole_file(page_, audit_page(result));
+    const int error = page_.empty() ? 0 : write_atomically(page_, audit_page(result));
     if (error != 0) throw unwritable(page_, error);
     if (invocation.json) {
       write_json(result, reader, invocation);
@@ -107,11 +107,11 @@ class AuditJobs : public Command {
       print_bad_nodes(result, invocation);
       // --bad-nodes exits with 0 even if nodes are bad, so that a script under `set -e` can use the
       // list.
-      return exit_status::fine;
+      return exit_status::success;
     } else {
       Console::print(audit_text(result, invocation.console.out()));
     }
-    return has_error(result.findings) ? exit_status::finding : exit_status::fine;
+    return has_error(result.findings) ? exit_status::finding : exit_status::success;
   }
 
  private:

@@ -22,7 +22,7 @@ Record Bench::seat_and_record(const Invocation& invocation, Scan& scan) {
                       "Start only the ranks that get a GPU.");
   }
   grant_ = seated.seating.scan.granted_gpus();
-  scan = under_variables(seated.seating.scan, seated.seat.env);
+  scan = with_variables(seated.seating.scan, seated.seat.env);
   return record_seated(seated);
 }
 

@@ -9,7 +9,7 @@ namespace gpuseat::cli {
 /// `bench_settings` lists the settings of `gpuseat bench` and `gpuseat check`. These commands
 /// choose a GPU and CPUs as `gpuseat run` does, and always read the GPUs' serial numbers.
 inline const CommandSettings bench_settings{
-    {Group::plan, Group::rank, Group::record, Group::env, Group::look, Group::deadline},
+    {Group::plan, Group::rank, Group::record, Group::env, Group::detection, Group::deadline},
     {{"--serials", "yes"}}};
 
 /// Bench is the base class of the commands that bind a rank to its GPUs and then measure them.

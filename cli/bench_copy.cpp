@@ -70,7 +70,7 @@ class BenchCopies : public Bench {
           invocation.console.report(finding, log_prefix(record));
       }
     }
-    return has_error(measured.findings) ? exit_status::finding : exit_status::fine;
+    return has_error(measured.findings) ? exit_status::finding : exit_status::success;
   }
 
  private:

@@ -85,10 +85,10 @@ class CheckGpus : public Bench {
       const Failure failure = code_named(error.finding().code).failure;
       if (failure != Failure::no_gpu && failure != Failure::broken) throw;
       invocation.console.report(error.finding());
-      return exit_status::fine;
+      return exit_status::success;
     }
     save_record(invocation.request().helpers, invocation.operands.front(), record);
-    return exit_status::fine;
+    return exit_status::success;
   }
 
   int test_and_print(const Invocation& invocation) {
@@ -105,7 +105,7 @@ class CheckGpus : public Bench {
     const bool untested = std::ranges::any_of(verdict.findings, [](const Finding& finding) {
       return finding.code == "not-checked"_code && finding.severity != Severity::note;
     });
-    return untested ? exit_status::no_answer : exit_status::fine;
+    return untested ? exit_status::no_answer : exit_status::success;
   }
 
   std::chrono::milliseconds load_{500};

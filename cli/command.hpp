@@ -84,7 +84,7 @@ struct Usage {
 };
 
 namespace exit_status {
-inline constexpr int fine = 0;
+inline constexpr int success = 0;
 inline constexpr int finding = 1;
 inline constexpr int no_answer = 2;
 inline constexpr int wrapper_failed = 125;

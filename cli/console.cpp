@@ -46,7 +46,7 @@ class IgnoredSignal : NonCopyable {
 
 Error unwritable(const std::string& path, int error) {
   return {"bad-output"_code,
-          fmt::format("{} can't be written: {}.", shell_word(path), error_text(error)),
+          fmt::format("{} can't be written: {}.", shell_quote(path), error_text(error)),
           "Name a file in a folder that you can write to."};
 }
 

@@ -40,7 +40,7 @@ class CountGpus : public Command {
       for (const Finding& finding : count.findings) invocation.console.report(finding);
     }
     if (broken) return exit_status::no_answer;
-    return has_error(count.findings) ? exit_status::finding : exit_status::fine;
+    return has_error(count.findings) ? exit_status::finding : exit_status::success;
   }
 
  private:

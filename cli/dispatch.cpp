@@ -53,7 +53,7 @@ int without_command(const Commands& commands, const Words& words, const Invocati
   const std::string& last = is_group ? words.back() : words[0];
   if (last == "-h" || last == "--help" || last == "help") {
     Console::print(overview(commands, is_group ? group : "", invocation.console.out()));
-    return exit_status::fine;
+    return exit_status::success;
   }
   if (is_group)
     std::erase_if(names, [&](const std::string& name) { return !name.starts_with(group); });
@@ -102,13 +102,13 @@ int run_program(int argc, char** argv, Commands (*make_commands)()) {
     if (const std::string text = words.empty() ? "" : program_info(commands, words[0]);
         !text.empty()) {
       Console::print(text);
-      return exit_status::fine;
+      return exit_status::success;
     }
     command = take_command(commands, words);
     if (command == nullptr) return without_command(commands, words, invocation);
     if (!parse(*command, words, invocation)) return command->run(invocation);
     Console::print(help_of(*command, invocation.console.out()));
-    return exit_status::fine;
+    return exit_status::success;
   } catch (const Error& error) {
     return fail(error.finding(), command, invocation);
   } catch (const std::exception& error) {

@@ -40,7 +40,7 @@ class Doctor : public Command {
       std::erase_if(adjusted.choices, [](const Choice& each) { return each.flag == "--ask"; });
     const Request request = adjusted.request();
     invocation.console.progress("Querying the drivers...");
-    Scan scan = scan_node(request, Purpose::examination);
+    Scan scan = scan_node(request, Purpose::diagnosis_with_links);
     add_health(scan, request);
     if (scan.machine.live() && !scan.view().visible.empty())
       scan.uses = read_usage(scan, request).gpus;
@@ -58,7 +58,7 @@ class Doctor : public Command {
     Console::print(invocation.json ? node_document(scan, diagnosis)
                    : report_       ? doctor_report(scan, diagnosis)
                                    : doctor_text(scan, diagnosis, invocation.console.out()));
-    return has_error(diagnosis.findings) ? exit_status::finding : exit_status::fine;
+    return has_error(diagnosis.findings) ? exit_status::finding : exit_status::success;
   }
 
  private:
@@ -68,7 +68,7 @@ class Doctor : public Command {
     meaning.severity = Severity::note;
     Console::print(invocation.json ? findings_document({meaning})
                                    : findings_text({meaning}, invocation.console.out()).substr(1));
-    return meaning.code == "unknown-error"_code ? exit_status::no_answer : exit_status::fine;
+    return meaning.code == "unknown-error"_code ? exit_status::no_answer : exit_status::success;
   }
 
   std::string code_;

@@ -31,7 +31,7 @@ int hand_seat_to_parent(const Invocation& invocation) {
   entries.emplace_back("end");
   constexpr int answer_descriptor = 3;
   return write_all(answer_descriptor, join(entries, std::string(1, '\0'))) == 0
-             ? exit_status::fine
+             ? exit_status::success
              : exit_status::wrapper_failed;
 }
 

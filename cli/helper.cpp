@@ -45,8 +45,8 @@ void do_task(const std::vector<std::string>& task, const Send& send) {
 }  // namespace
 
 void serve_as_helper(const std::vector<std::string>& task) {
-  if (task.at(0) == "lease") keep_lease(parse_number(task.at(1)).value_or(0));
-  if (task.at(0) == "mps") keep_mps();
+  if (task.at(0) == "lease") run_lease_keeper(parse_number(task.at(1)).value_or(0));
+  if (task.at(0) == "mps") run_mps_keeper();
   serve_parent([&task](const Send& send) { do_task(task, send); });
 }
 

@@ -23,7 +23,7 @@ class List : public Command {
       Console::print(list_text(scan, invocation.console.out()));
       for (const Finding& finding : findings) invocation.console.report(finding);
     }
-    return has_error(findings) ? exit_status::finding : exit_status::fine;
+    return has_error(findings) ? exit_status::finding : exit_status::success;
   }
 };
 

@@ -38,7 +38,7 @@ class PlanSeats : public Command {
     } else {
       Console::print(plan_text(scan, plan, request.settings, invocation.console.out()));
     }
-    return exit_status::fine;
+    return exit_status::success;
   }
 
  private:

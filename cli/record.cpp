@@ -30,7 +30,7 @@ class RecordRank : public Command {
       const Record record = record_rank(
           invocation, request, identify(request.environment(), ::getpid(), request.settings));
       save_record(request.helpers, request.settings.record, record);
-      return exit_status::fine;
+      return exit_status::success;
     }
     // Recording must never keep the user's program from running, so an error is only a warning.
     try {
@@ -56,7 +56,7 @@ class RecordRank : public Command {
 
   static Record record_rank(const Invocation& invocation, const Request& request,
                             const Identity& self) {
-    Record record = record_process(scan_node(before_writing(request), Purpose::record), self,
+    Record record = record_process(scan_node(with_time_to_write(request), Purpose::record), self,
                                    request.settings.env);
     for (const Finding& fault : request.settings.findings) {
       if (record.local_rank == 0) invocation.console.report(fault, log_prefix(record));
@@ -69,7 +69,7 @@ class RecordRank : public Command {
   /// and leaves the record's rank and size fields empty.
   static Record record_any_rank(const Invocation& invocation, const Request& request) {
     const auto [self, fault] =
-        identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);
+        identify_or_warn(request.environment(), ::getpid(), request.settings);
     if (fault) invocation.console.report(*fault);
     Record record = record_rank(invocation, request, self);
     if (fault) record.rank = record.size = record.local_rank = record.local_size = std::nullopt;

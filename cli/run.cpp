@@ -16,7 +16,7 @@ class Run : public Command {
                 "srun gpuseat run ./app\nmpiexec -n 4 gpuseat run --verbose ./app --input data\n"
                 "torchrun --nproc-per-node 8 --no-python gpuseat run python train.py",
             .settings = {{Group::plan, Group::rank, Group::run, Group::mps, Group::record,
-                          Group::env, Group::machine, Group::look, Group::deadline}},
+                          Group::env, Group::machine, Group::detection, Group::deadline}},
             .operands = "[--] PROGRAM [ARGUMENTS]",
             .execs = Execs::first_word};
   }
@@ -36,8 +36,8 @@ class Run : public Command {
     const bool records = !request.settings.record.empty();
 
     const SeatedRank seated =
-        seat_this_rank(invocation, records ? before_writing(request) : request,
-                       GpuNeed::as_settings_say, verbose_ ? Verbosity::verbose : Verbosity::quiet);
+        seat_this_rank(invocation, records ? with_time_to_write(request) : request,
+                       GpuNeed::per_settings, verbose_ ? Verbosity::verbose : Verbosity::quiet);
     if (!records) return exec_program(invocation);
     Record record = record_seated(seated);
     record.program = program_name(invocation);

@@ -46,14 +46,14 @@ void record_failure(const Invocation& invocation, Request request, const Scan& s
   request.helpers.deadline = Clock::now() + request.helpers.timeout / 5;
 
   const auto [self, fault] =
-      identify_or_leave_unnumbered(request.environment(), invocation.rank_pid(), request.settings);
+      identify_or_warn(request.environment(), invocation.rank_pid(), request.settings);
   Record record = record_process(scan, self, request.settings.env);
   if (fault) record.rank = record.size = record.local_rank = record.local_size = std::nullopt;
   if (!invocation.program.empty()) record.program = program_name(invocation);
   record.gpus.clear();
   record.failed = true;
   record.findings = {failure};
-  add_findings(record, seating_caveats(scan));
+  add_findings(record, seat_warnings(scan));
   try_to_write(invocation, request, record);
 }
 
@@ -83,8 +83,7 @@ SeatedRank seat_this_rank(const Invocation& invocation, const Request& request, 
 
 Record record_seated(const SeatedRank& seated) {
   const auto& [request, purpose, self, scan] = seated.seating;
-  Record record =
-      record_process(under_variables(scan, seated.seat.env), self, request.settings.env);
+  Record record = record_process(with_variables(scan, seated.seat.env), self, request.settings.env);
   add_findings(record, seated.seat.findings);
   for (const Device& gpu : scan.granted_gpus()) {
     if (std::ranges::count(record.granted, gpu.id, &Gpu::id) > 0) continue;

@@ -18,12 +18,13 @@ class Snapshot : public Command {
 
   int run(const Invocation& invocation) override {
     const Request request = invocation.request();
-    const std::string xml = request.settings.machine.empty()
-                                ? snapshot_of_node(scan_node(request, Purpose::examination).machine,
-                                                   request.files.root())
-                                : snapshot_machine_file(request);
+    const std::string xml =
+        request.settings.machine.empty()
+            ? snapshot_of_node(scan_node(request, Purpose::diagnosis_with_links).machine,
+                               request.files.root())
+            : snapshot_machine_file(request);
     Console::print(invocation.json ? snapshot_document(xml) : xml);
-    return exit_status::fine;
+    return exit_status::success;
   }
 };
 

@@ -15,7 +15,7 @@ class Topo : public Command {
   }
 
   int run(const Invocation& invocation) override {
-    const Scan scan = scan_node(invocation.request(), Purpose::examination);
+    const Scan scan = scan_node(invocation.request(), Purpose::diagnosis_with_links);
     const Wiring wiring = wiring_of(scan);
     if (invocation.json) {
       Console::print(topo_document(scan, wiring));
@@ -23,7 +23,7 @@ class Topo : public Command {
       Console::print(topo_text(scan, invocation.console.out()));
       for (const Finding& finding : wiring.findings) invocation.console.report(finding);
     }
-    return has_error(wiring.findings) ? exit_status::finding : exit_status::fine;
+    return has_error(wiring.findings) ? exit_status::finding : exit_status::success;
   }
 };
 

@@ -19,7 +19,7 @@ class Who : public Command {
     return {"who",
             "Show each GPU's free memory and users, and the jobs waiting for a lease",
             "gpuseat who\ngpuseat who --watch\ngpuseat who --json",
-            {{Group::look, Group::deadline}}};
+            {{Group::detection, Group::deadline}}};
   }
 
   Flags flags() override {
@@ -50,7 +50,7 @@ class Who : public Command {
       for (const Finding& finding : first || redraws ? findings : Findings())
         invocation.console.report(finding);
     }
-    return exit_status::fine;
+    return exit_status::success;
   }
 
  private:

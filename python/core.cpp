@@ -61,7 +61,7 @@ std::string value_text(const Setting& setting, const std::string& name, nb::hand
 /// Converts keyword arguments to options. Raises TypeError for a keyword that is neither a setting
 /// of `groups` nor one that every call takes.
 api::CallOptions given_by(const nb::dict& keywords, Groups groups) {
-  groups.insert(groups.end(), {Group::machine, Group::look, Group::deadline});
+  groups.insert(groups.end(), {Group::machine, Group::detection, Group::deadline});
   api::CallOptions given{{}, Language::python};
   for (const auto [key, value] : keywords) {
     const std::string name = nb::str(key).c_str();

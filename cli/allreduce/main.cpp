@@ -88,7 +88,7 @@ class AllreduceOverMpi : public Allreduce {
     watchdog.begin("ending MPI");
     finalize_together();
     if (failure) std::rethrow_exception(failure);
-    return has_error(report.findings) ? exit_status::finding : exit_status::fine;
+    return has_error(report.findings) ? exit_status::finding : exit_status::success;
   }
 
  private:
@@ -215,7 +215,7 @@ class AllreduceOverMpi : public Allreduce {
   void write_reports(const Invocation& invocation, bench::AllreduceReport& report) const {
     report.end_time = local_time();
     if (!json_file().empty()) {
-      const int error = write_whole_file(json_file(), bench::nccl_tests_json(report));
+      const int error = write_atomically(json_file(), bench::nccl_tests_json(report));
       if (error != 0) report.findings.push_back(unwritable(json_file(), error).finding());
     }
     if (invocation.json) {

@@ -69,11 +69,11 @@ Discovery discover(const CallOptions& given) {
 }
 
 Wiring topo(const CallOptions& given) {
-  return wiring_of(scan_node(request_of(given, topo_settings), Purpose::examination));
+  return wiring_of(scan_node(request_of(given, topo_settings), Purpose::diagnosis_with_links));
 }
 
 std::optional<double> link_between(int ordinal, int peer, const CallOptions& given) {
-  const Scan scan = scan_node(request_of(given), Purpose::examination);
+  const Scan scan = scan_node(request_of(given), Purpose::diagnosis_with_links);
   const View& view = scan.view();
   std::vector<Device> pair;
   for (const int each : {ordinal, peer}) {
@@ -157,18 +157,17 @@ std::string record(const CallOptions& given, const std::optional<RankNumbers>& n
 
 std::string write_record(const std::string& folder, const CallOptions& given) {
   const Request request = request_of(given, record_settings);
-  return save_record(request.helpers, folder, record_caller(before_writing(request), {}));
+  return save_record(request.helpers, folder, record_caller(with_time_to_write(request), {}));
 }
 
 Seating begin_seat(const CallOptions& given, bool numbered_later) {
   // The simplest C calls return only a device number, so the C API reads the GPUs' serial numbers
   // only on request.
   const bool serials = given.language == Language::cpp || given.language == Language::python;
-  const Request request =
-      request_of(given, {{Group::plan, Group::rank, Group::machine, Group::look, Group::deadline},
-                         {bind_only_on_request, {"--serials", serials ? "yes" : "no"}}});
-  auto [self, fault] =
-      identify_or_leave_unnumbered(request.environment(), ::getpid(), request.settings);
+  const Request request = request_of(
+      given, {{Group::plan, Group::rank, Group::machine, Group::detection, Group::deadline},
+              {bind_only_on_request, {"--serials", serials ? "yes" : "no"}}});
+  auto [self, fault] = identify_or_warn(request.environment(), ::getpid(), request.settings);
   if (fault && (!numbered_later || fault->code != "local-rank-unknown"_code)) throw Error(*fault);
   if (fault) self.rank.launcher = &unknown_launcher;
   if (request.settings.bind != Bind::none)

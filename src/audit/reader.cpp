@@ -75,7 +75,7 @@ void split_source(const RecordFile& source, RecordSplitter splitter) {
 }
 
 std::string name_of_source(const RecordFile& source) {
-  return source.path == "-" ? "Standard input" : shell_word(source.path);
+  return source.path == "-" ? "Standard input" : shell_quote(source.path);
 }
 
 }  // namespace

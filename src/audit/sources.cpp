@@ -53,7 +53,7 @@ class FolderSearch {
 
   void omit(const fs::path& path, const std::string& why) {
     omissions_.push_back(left_out(
-        shell_word(path.string()),
+        shell_quote(path.string()),
         {"bad-record"_code, Severity::warning, fmt::format("The path can't be read: {}.", why),
          "Check the path's permissions, and its target if it is a link."}));
   }
@@ -66,7 +66,7 @@ class FolderSearch {
 }  // namespace
 
 Error bad_operand(const std::string& operand, std::string_view problem) {
-  return usage_error(fmt::format("{} {}.", shell_word(operand), problem),
+  return usage_error(fmt::format("{} {}.", shell_quote(operand), problem),
                      "Name a folder that gpuseat run --record DIR or gpuseat check DIR wrote to.");
 }
 

@@ -58,7 +58,7 @@ std::string gib_text(std::uint64_t bytes) {
   return fmt::format("{:.1f}", static_cast<double>(bytes) / 0x1p30);
 }
 
-std::string span_text(std::chrono::milliseconds time) {
+std::string duration_text(std::chrono::milliseconds time) {
   const std::int64_t seconds = std::max<std::int64_t>(0, time.count() / 1000);
   const std::int64_t minutes = seconds / 60;
   const std::int64_t hours = minutes / 60;
@@ -106,7 +106,7 @@ std::string version_in_name(std::string_view file) {
   return contains(version, ".") ? std::string(version) : "";
 }
 
-std::string shell_word(std::string_view text) {
+std::string shell_quote(std::string_view text) {
   constexpr std::string_view plain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/=@%";
   if (!text.empty() && text.find_first_not_of(plain) == std::string_view::npos) {

@@ -76,7 +76,7 @@ std::string size_text(std::uint64_t bytes);
 /// Formats a size as a number of GiB with one decimal and no unit, such as "79.2".
 std::string gib_text(std::uint64_t bytes);
 /// Formats a duration coarsely, such as "45s", "12m", "3h05m" or "2d03h".
-std::string span_text(std::chrono::milliseconds time);
+std::string duration_text(std::chrono::milliseconds time);
 /// Formats a duration in seconds, such as "0.5 s".
 std::string seconds_text(std::chrono::milliseconds time);
 /// Returns `text` with every byte outside printable ASCII escaped, so that stray bytes are visible.
@@ -89,6 +89,6 @@ std::string uuid_text(const std::array<unsigned char, 16>& bytes);
 /// "libcuda.so.580.178.04". Returns an empty string if no version with a dot follows ".so.".
 std::string version_in_name(std::string_view file);
 /// Quotes `text`, if necessary, so that a shell reads it as a single word.
-std::string shell_word(std::string_view text);
+std::string shell_quote(std::string_view text);
 
 }  // namespace gpuseat

@@ -16,7 +16,7 @@ std::string run_machine_file_task(const Request& request, const char* task) {
   const auto child = request.helpers.start({task, name});
   if (!child->wait(request.helpers.deadline)) {
     throw Error("bad-machine-file"_code,
-                fmt::format("The machine file {} could not be read within {}.", shell_word(name),
+                fmt::format("The machine file {} could not be read within {}.", shell_quote(name),
                             request.helpers.timeout_text()),
                 fmt::format("Name a file that is complete, or allow more time with {}.",
                             request.settings.spell("--deadline")));
@@ -32,7 +32,7 @@ std::string run_machine_file_task(const Request& request, const char* task) {
   if (const Message* reply = child->find(task)) return reply->text("text");
   throw Error("bad-machine-file"_code,
               fmt::format("The machine file {} is damaged: hwloc failed on it with {}.",
-                          shell_word(name), child->crash().value_or("no reply")),
+                          shell_quote(name), child->crash().value_or("no reply")),
               "Make the file again on the node, with: gpuseat snapshot > node.xml");
 }
 
@@ -48,7 +48,7 @@ Machine read_gpus(const Request& request) {
     const Backend& backend = backend_of(vendor);
     backend.discover(request.files, helpers, machine);
     Driver& driver = machine.driver(vendor);
-    driver.undescribed = driver.loaded && backend.needs_describing(machine, request.environment());
+    driver.undescribed = driver.loaded && backend.needs_management(machine, request.environment());
   }
   return machine;
 }
@@ -57,7 +57,7 @@ std::vector<Vendor> vendors_to_query(const Machine& machine, bool details) {
   std::vector<Vendor> wanted;
   std::ranges::copy_if(vendors, std::back_inserter(wanted), [&](Vendor vendor) {
     const Driver& driver = machine.driver(vendor);
-    return driver.loaded && driver.management == Management::unasked &&
+    return driver.loaded && driver.management == Management::not_queried &&
            (details || driver.undescribed);
   });
   return wanted;
@@ -84,7 +84,7 @@ void query_management_libraries(Machine& machine, const Request& request,
 
 void add_links(Machine& machine, const Request& request, Vendor vendor) {
   Driver& driver = machine.driver(vendor);
-  if (!machine.live() || !driver.loaded || std::exchange(driver.links_asked, true)) return;
+  if (!machine.live() || !driver.loaded || std::exchange(driver.links_queried, true)) return;
   try {
     backend_of(vendor).read_links(request.files, request.helpers, machine);
   } catch (const Error&) {

@@ -16,11 +16,11 @@ SiteFile read_site_file(const Files& files, const Helpers& helpers) {
   // A file that GPUSEAT_CONFIG names may be on a network file system, which can hang, so it is read
   // under a deadline.
   const FileText file = named.empty() ? files.read(path, limits::site_file_bytes)
-                                      : read_in_time({}, helpers, {path}).read(path);
-  if (file.error == 0) return parse_site_file(file.text, shell_word(path), host_name());
+                                      : read_with_timeout({}, helpers, {path}).read(path);
+  if (file.error == 0) return parse_site_file(file.text, shell_quote(path), host_name());
   if (named.empty() && (file.error == ENOENT || file.error == ENOTDIR)) return {};
   const auto unread = [&](const char* code, const std::string& fault, const char* fix) {
-    const std::string message = fmt::format("The site's file {} {}.", shell_word(path), fault);
+    const std::string message = fmt::format("The site's file {} {}.", shell_quote(path), fault);
     return SiteFile{{}, {{code, Severity::warning, message, fix}}};
   };
   if (file.error == ETIMEDOUT) {
@@ -50,7 +50,7 @@ Request make_request(const Caller& caller, const Choices& choices, const Command
       files,
       helpers_under(resolve_settings(choices, environment, {}, {{Group::deadline}}, language))
           .until(25));
-  if (std::ranges::count(command.groups, Group::sites_machine) == 0)
+  if (std::ranges::count(command.groups, Group::site_machine) == 0)
     std::erase_if(site.choices, [](const Choice& each) { return each.flag == "--machine"; });
   const Settings settings = resolve_settings(choices, environment, site, command, language);
   return {settings, helpers_under(settings), files};

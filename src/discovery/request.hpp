@@ -8,11 +8,11 @@ namespace gpuseat {
 
 /// `inspect_settings` lists the groups of settings that are accepted by the commands and library
 /// calls that only inspect a node.
-inline const CommandSettings inspect_settings{{Group::machine, Group::look, Group::deadline}};
+inline const CommandSettings inspect_settings{{Group::machine, Group::detection, Group::deadline}};
 /// `topo_settings` lists the groups of settings that `gpuseat topo` accepts. Unlike the other
 /// commands that inspect a node, it also uses a machine file that the site's configuration names.
 inline const CommandSettings topo_settings{
-    {Group::machine, Group::sites_machine, Group::look, Group::deadline}};
+    {Group::machine, Group::site_machine, Group::detection, Group::deadline}};
 
 /// A Caller describes the process that runs a command or calls the library.
 struct Caller {

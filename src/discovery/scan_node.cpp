@@ -58,8 +58,8 @@ class Scanner {
     read_cpus_and_locality(machine, request_.files);
     if (purpose_ != Purpose::exported_seat || settings_.nic || settings_.needs_serials())
       machine.nics = read_nics(request_.files);
-    scan_.file_faults = settings_.findings;
-    append(scan_.file_faults, follow_topo_file(machine, request_));
+    scan_.config_findings = settings_.findings;
+    append(scan_.config_findings, follow_topo_file(machine, request_));
     if (!wants_details()) return;
     for (Device& gpu : machine.gpus) read_link(request_.files, gpu);
   }
@@ -158,11 +158,11 @@ Scan scan_node(const Request& request, Purpose purpose) {
   scan.vendor = settings.vendor.value_or(vendors.front());
   scan.vendor_given = settings.vendor.has_value();
   scan.language = settings.language;
-  scan.file_faults = settings.findings;
+  scan.config_findings = settings.findings;
   if (settings.machine.empty()) {
     Scanner(scan, request, std::min(purpose, Purpose::diagnosis)).run();
     for (const View& view : scan.views) {
-      if (purpose == Purpose::examination && view.gpus.size() > 1)
+      if (purpose == Purpose::diagnosis_with_links && view.gpus.size() > 1)
         add_links(scan.machine, request, view.vendor);
     }
   } else if (settings.ask == Ask::always && settings.given("--ask")) {

@@ -18,8 +18,9 @@ enum class Purpose {
   selected_seat,
   record,
   diagnosis,
-  /// `examination` reads everything that `diagnosis` does, and also the links between the GPUs.
-  examination,
+  /// `diagnosis_with_links` reads everything that `diagnosis` does, and also the links between the
+  /// GPUs.
+  diagnosis_with_links,
 };
 
 /// Scans this node, or the machine file that the settings name. If no GPU is usable, the result

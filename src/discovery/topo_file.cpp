@@ -57,7 +57,7 @@ Findings follow_topo_file(Machine& machine, const Request& request) {
   if (fault.empty()) return {};
   return {{"bad-topo-file"_code, Severity::warning,
            fmt::format("The file {} in NCCL_TOPO_FILE {}. GPU locality is read from the kernel.",
-                       shell_word(path), fault),
+                       shell_quote(path), fault),
            "Name the file that came with this machine's image, or unset NCCL_TOPO_FILE."}};
 }
 

@@ -42,12 +42,12 @@ class MappedFile : NonCopyable {
 
 /// Decompresses `packed` into `size` bytes, or returns "" on failure. The compression libraries are
 /// loaded on demand and not linked, so that they do not slow the start of every rank.
-std::string unpack_code(Packing packing, std::string_view packed, std::size_t size) {
+std::string unpack_code(Compression packing, std::string_view packed, std::size_t size) {
   constexpr std::size_t largest = std::size_t{1} << 30U;
   if (size > largest) return {};
   std::string bytes(size, '\0');
   bool complete = false;
-  if (packing == Packing::zstd) {
+  if (packing == Compression::zstd) {
     static const Library zstd({"libzstd.so.1"});
     auto* frame_size =
         zstd.find<std::size_t(const void*, std::size_t)>("ZSTD_findFrameCompressedSize");
@@ -56,7 +56,7 @@ std::string unpack_code(Packing packing, std::string_view packed, std::size_t si
     complete = frame_size != nullptr &&
                unpack(bytes.data(), size, packed.data(),
                       std::min(packed.size(), frame_size(packed.data(), packed.size()))) == size;
-  } else if (packing == Packing::lz4) {
+  } else if (packing == Compression::lz4) {
     static const Library lz4({"liblz4.so.1"});
     auto* unpack = lz4.find<int(const char*, char*, int, int)>("LZ4_decompress_safe");
     complete =

@@ -114,25 +114,25 @@ std::string libraries_that_provider_lacks(const Message& answer) {
 void serve_interpreter(const std::string& path, const Send& send) {
   const Reply reply = run_probe({path});
   if (!reply.answer) {
-    return send(Message{"finding"}.carry(Finding{
+    return send(Message{"finding"}.set_value(Finding{
         "bad-program"_code, Severity::error,
-        fmt::format("The interpreter {} does not work: it ended with {}.", shell_word(path),
+        fmt::format("The interpreter {} does not work: it ended with {}.", shell_quote(path),
                     reply.failure),
         fmt::format("Repair or recreate the Python environment until this works: {} -c pass",
-                    shell_word(path)),
+                    shell_quote(path)),
         first_line(reply.other_output)}));
   }
   if (!reply.other_output.empty()) {
-    send(Message{"finding"}.carry(
+    send(Message{"finding"}.set_value(
         Finding{"interpreter-prints"_code, Severity::note,
-                fmt::format("The interpreter {} prints output at start-up.", shell_word(path)),
+                fmt::format("The interpreter {} prints output at start-up.", shell_quote(path)),
                 "If the output is unintended, check sitecustomize.py and the .pth files.",
                 first_line(reply.other_output)}));
   }
   const std::string listed = reply.answer->text("folders");
   const auto folders = split(listed, '\n');
   for (const Build& build : read_frameworks({folders.begin(), folders.end()}))
-    send(Message{"build"}.carry(build));
+    send(Message{"build"}.set_value(build));
 }
 
 void serve_import(const std::string& path, const std::string& framework, const Send& send) {

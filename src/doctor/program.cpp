@@ -36,22 +36,22 @@ std::string interpreter_of(const std::string& path) {
 void serve_binary(const std::string& path, const Send& send) {
   Binary binary = read_binary(path);
   if (!binary.fault.empty()) {
-    return send(Message{"finding"}.carry(Finding{
-        "bad-program"_code, Severity::error, fmt::format("{} {}.", shell_word(path), binary.fault),
+    return send(Message{"finding"}.set_value(Finding{
+        "bad-program"_code, Severity::error, fmt::format("{} {}.", shell_quote(path), binary.fault),
         "Name an executable or a library for this node, or a Python interpreter. If the file "
         "should be one, copy or build it again."}));
   }
   const auto libraries = binary.loads_libraries
                              ? resolve_libraries(binary.build, capture_environment())
                              : std::vector<std::string>();
-  send(Message{"build"}.carry(binary.build));
+  send(Message{"build"}.set_value(binary.build));
   for (const std::string& library : libraries) {
     Build build = read_binary(library).build;
     build.driver_library = binary.build.driver_library;
     // A library such as MPI links a GPU runtime only to serve programs that use GPUs. So if the
     // program itself uses a GPU, a library is reported only if it contains GPU code.
     if (build.vendor && (!binary.build.vendor || !build.code.units.empty()))
-      send(Message{"build"}.carry(build));
+      send(Message{"build"}.set_value(build));
   }
 }
 
@@ -59,20 +59,20 @@ void serve_file(const std::string& path, const Send& send) {
   const std::string interpreter = is_python(path) ? path : interpreter_of(path);
   if (interpreter.empty()) return serve_binary(path, send);
   if (!is_python(interpreter)) {
-    return send(Message{"finding"}.carry(
+    return send(Message{"finding"}.set_value(
         Finding{"not-checked"_code, Severity::warning,
                 fmt::format("{} is a script for {}, so gpuseat can't tell what it starts.",
-                            shell_word(path), shell_word(interpreter)),
+                            shell_quote(path), shell_quote(interpreter)),
                 "Set the script's variables, and name the executable or Python that it starts."}));
   }
   const std::string found = find_program(interpreter, capture_environment());
   send(Message{"interpreter"}.set("word", interpreter).set("path", found));
   if (interpreter != path) {
-    send(Message{"finding"}.carry(
+    send(Message{"finding"}.set_value(
         Finding{"not-checked"_code, Severity::note,
                 fmt::format("{} is a script, and was not run. The frameworks of its interpreter, "
                             "{}, were checked.",
-                            shell_word(path), shell_word(interpreter))}));
+                            shell_quote(path), shell_quote(interpreter))}));
   }
   serve_interpreter(found.empty() ? interpreter : found, send);
 }
@@ -105,7 +105,7 @@ std::string collect(const std::vector<std::string>& task, const Request& request
   }
   if (!child->finished()) {
     program.findings.insert(program.findings.begin(),
-                            unfinished(shell_word(program.name), *child, request, helpers));
+                            unfinished(shell_quote(program.name), *child, request, helpers));
     if (program.named) program.findings.front().severity = Severity::error;
   }
   const Message* interpreter = child->find("interpreter");
@@ -167,7 +167,7 @@ void serve_program(const std::vector<std::string>& task, const Send& send) {
   if (task.at(0) == "file") return serve_file(task.at(1), send);
   if (task.at(0) == "import") return serve_import(task.at(1), task.at(2), send);
   for (const Build& build : read_frameworks(package_folders(task.at(1))))
-    send(Message{"build"}.carry(build));
+    send(Message{"build"}.set_value(build));
 }
 
 }  // namespace gpuseat

@@ -151,7 +151,7 @@ Allocation allocation_by_hydra(const Launch& launch) {
   if (per_rank < 1 && per_rank != -1) return allocation;
   allocation.list = Allocation::List::this_rank;
   allocation.lists_disjoint = true;
-  allocation.launch_fixes.free_gpus = "leave out -gpus-per-proc";
+  allocation.launch_fixes.unbind_gpus = "leave out -gpus-per-proc";
   // Hydra assigns GPUs to ranks starting at the node's GPU 0, whatever GPUs the job's own mask
   // (such as CUDA_VISIBLE_DEVICES) selects.
   const std::size_t count =

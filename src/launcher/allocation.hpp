@@ -26,11 +26,11 @@ struct Launch {
 struct LaunchFixes {
   /// `more_cpus` advises how to give the ranks all the node's CPUs.
   std::string more_cpus{};
-  /// `free_cpus` advises how to remove the user's CPU binding, for when gpuseat's --rebind would
+  /// `unbind_cpus` advises how to remove the user's CPU binding, for when gpuseat's --rebind would
   /// not be enough.
-  std::string free_cpus{};
-  /// `free_gpus` advises how to let every rank see all the GPUs.
-  std::string free_gpus{};
+  std::string unbind_cpus{};
+  /// `unbind_gpus` advises how to let every rank see all the GPUs.
+  std::string unbind_gpus{};
 };
 
 /// An Allocation describes the GPUs and CPUs that a launcher gave the ranks of one node.

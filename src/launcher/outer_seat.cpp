@@ -4,7 +4,7 @@
 
 namespace gpuseat {
 
-std::string owner_of(const Environment& environment, const Identity& self) {
+std::string seat_owner_id(const Environment& environment, const Identity& self) {
   const Launcher& launcher = *self.rank.launcher;
   std::string job = self.rank.job;
   if (job.empty() && self.process.daemon) job = std::to_string(self.process.daemon->process.pid);
@@ -19,7 +19,7 @@ bool owns_inherited_seat(const Environment& environment, const Identity& self) {
   // GPUSEAT_SEAT may hold "RANK/?" even if the number of ranks is known here, because a program can
   // supply a number that its launcher did not export.
   const auto seat = environment.get("GPUSEAT_SEAT");
-  return environment.get("GPUSEAT_OWNER") == owner_of(environment, self) &&
+  return environment.get("GPUSEAT_OWNER") == seat_owner_id(environment, self) &&
          (seat == seat_name(self.rank.local_rank, self.rank.local_size) ||
           seat == seat_name(self.rank.local_rank, std::nullopt));
 }

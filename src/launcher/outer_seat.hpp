@@ -9,7 +9,7 @@ namespace gpuseat {
 /// Returns the value to export as GPUSEAT_OWNER, which identifies the rank that the GPUs were
 /// chosen for. The ranks of a nested launcher inherit it, and see that the choice was not made for
 /// them.
-std::string owner_of(const Environment& environment, const Identity& self);
+std::string seat_owner_id(const Environment& environment, const Identity& self);
 /// Returns whether the inherited GPUSEAT_ variables were exported by an outer `gpuseat run` for
 /// this same rank, and not for a rank of an enclosing launcher.
 bool owns_inherited_seat(const Environment& environment, const Identity& self);

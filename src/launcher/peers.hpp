@@ -79,9 +79,9 @@ struct PeerReporting {
   /// `own_codes` lists the codes of the findings that this rank prints itself. Usually only the
   /// node's first rank prints findings.
   std::vector<std::string> own_codes{};
-  /// `own_mask` is true if this rank's GPU mask (such as CUDA_VISIBLE_DEVICES) may differ from
-  /// those of the other ranks. This rank must then report the problems of its mask itself.
-  bool own_mask = false;
+  /// `reports_own_mask` is true if this rank's GPU mask (such as CUDA_VISIBLE_DEVICES) may differ
+  /// from those of the other ranks. This rank must then report the problems of its mask itself.
+  bool reports_own_mask = false;
 };
 
 /// Peers describes the ranks that share this node. It is the input of the placement decision.

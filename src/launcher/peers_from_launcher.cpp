@@ -47,7 +47,7 @@ Peers this_rank_only(const Scan& scan, const Identity& self, const Settings& set
   if (peers.seated) append(peers.reporting.findings, ignored_in_kept_seat(settings));
   if (selects_by_local_rank(scan.environment, self)) peers.gpus.default_expose = Expose::all;
   peers.cpus.memory = self.process.memory;
-  peers.exports["GPUSEAT_OWNER"] = owner_of(scan.environment, self);
+  peers.exports["GPUSEAT_OWNER"] = seat_owner_id(scan.environment, self);
   if (slurm::granted_no_gpu(scan.environment) && !peers.seated &&
       !peers.gpus.grants.front().empty()) {
     peers.reporting.findings.push_back(
@@ -63,7 +63,7 @@ Peers this_rank_only(const Scan& scan, const Identity& self, const Settings& set
 bool is_worker(const Environment& environment, const Identity& self, const Settings& settings) {
   return settings.local_rank && settings.local_size &&
          !environment.get("GPUSEAT_SEAT").ends_with('?') &&
-         environment.get("GPUSEAT_OWNER") == owner_of(environment, self);
+         environment.get("GPUSEAT_OWNER") == seat_owner_id(environment, self);
 }
 
 /// Returns the allocation of the worker processes that one rank has started. They divide that
@@ -185,7 +185,7 @@ void add_sharers(Peers& peers, const Allocation& allocation, const Rank& rank, c
   if (rank.given || rank.local_size == 1) list = List::every_rank;
   // A user who numbers the ranks with flags often also sets a different GPU mask for each, so such
   // a rank reports the problems of its own mask.
-  peers.reporting.own_mask = rank.given || list == List::this_rank || list == List::unknown;
+  peers.reporting.reports_own_mask = rank.given || list == List::this_rank || list == List::unknown;
   if (!rank.local_size && list != List::this_rank) list = List::unknown;
   peers.gpus.complete = list == List::every_rank || list == List::some_ranks;
   peers.gpus.open_ended = list == List::unknown;
@@ -230,7 +230,7 @@ Peers peers_from_launcher(const Scan& scan, const Identity& self, const Settings
     // If an outer `gpuseat run` placed this rank and its GPU mask has changed since, all the GPUs
     // that the rank now sees count as its own.
     peers.gpus.complete = false;
-    peers.reporting.own_mask = !peers.seated;
+    peers.reporting.reports_own_mask = !peers.seated;
     return peers;
   }
   const Allocation allocation = allocation_of(scan, self, peers, settings);

@@ -46,8 +46,8 @@ const Launcher& innermost(const Environment& environment, const Process& process
     if (chosen == nullptr) chosen = &launcher;
     // The order of launchers() is only a guess at which one is innermost. The process tree
     // overrides that guess when it contains the daemons of both launchers.
-    const Ancestor* daemon = find_daemon(launcher, process);
-    const Ancestor* chosen_daemon = find_daemon(*chosen, process);
+    const ProcessStat* daemon = find_daemon(launcher, process);
+    const ProcessStat* chosen_daemon = find_daemon(*chosen, process);
     const bool is_parent =
         launcher.is_parent != nullptr && launcher.is_parent(environment, process);
     // If this launcher's daemon is the process's direct parent, no other launcher can be in
@@ -121,7 +121,7 @@ void validate(const Rank& rank, const Settings& settings, LocalNumbers given) {
   }
 }
 
-std::string name_of_process(const Ancestor& process) {
+std::string name_of_process(const ProcessStat& process) {
   return fmt::format("{}@{}", process.pid, process.start_time);
 }
 
@@ -133,8 +133,8 @@ bool launchers_nest(const Environment& environment) {
          }) > 1;
 }
 
-const Ancestor* find_daemon(const Launcher& launcher, const Process& process) {
-  for (const Ancestor& ancestor : process.ancestors) {
+const ProcessStat* find_daemon(const Launcher& launcher, const Process& process) {
+  for (const ProcessStat& ancestor : process.ancestors) {
     if (std::ranges::count(launcher.daemons, ancestor.name) > 0) return &ancestor;
   }
   return nullptr;
@@ -182,11 +182,11 @@ Rank identify_rank(const Environment& environment, const Process& process, const
   return rank;
 }
 
-std::string launch_of(const Identity& self) {
+std::string launcher_process_id(const Identity& self) {
   if (self.process.daemon) return name_of_process(self.process.daemon->process);
   const auto& ancestors = self.process.ancestors;
   const auto name = self.rank.launcher->step_process;
-  const auto step = std::ranges::find(ancestors, name, &Ancestor::name);
+  const auto step = std::ranges::find(ancestors, name, &ProcessStat::name);
   return step != ancestors.end() && !name.empty() ? name_of_process(*step) : "";
 }
 

@@ -43,11 +43,11 @@ Rank identify_rank(const Environment& environment, const Process& process, const
 bool launchers_nest(const Environment& environment);
 /// Returns the nearest ancestor of `process` that is the launcher's daemon (its process that starts
 /// the ranks on a node), or null if there is none.
-const Ancestor* find_daemon(const Launcher& launcher, const Process& process);
+const ProcessStat* find_daemon(const Launcher& launcher, const Process& process);
 
 /// Returns "PID@START_TIME" of the process that started this node's ranks, or an empty string if
 /// that process is unknown.
-std::string launch_of(const Identity& self);
+std::string launcher_process_id(const Identity& self);
 
 /// Returns a name for the run of the launcher that started this rank. The name is the same on every
 /// node of that run.

@@ -111,7 +111,7 @@ void follow_cpu_binding(Allocation& allocation, const Launch& launch, int size) 
   for (const CpuSet& cpus : allocation.cpus)
     allocation.pool = allocation.pool.value_or(CpuSet{}) |= cpus;
   if (allocation.user_binding) {
-    allocation.launch_fixes.free_cpus = "leave out srun's --cpu-bind";
+    allocation.launch_fixes.unbind_cpus = "leave out srun's --cpu-bind";
     // The user's --cpu-bind masks may cover only some of the job step's CPUs, so the step's cpuset
     // is divided instead if all its CPUs belong to the step.
     const auto& cpuset = launch.process.cpuset;
@@ -128,7 +128,7 @@ void follow_cpu_binding(Allocation& allocation, const Launch& launch, int size) 
 void follow_gpu_binding(Allocation& allocation, const Launch& launch, const GpuBinding& binding) {
   using Kind = GpuBinding::Kind;
   const Rank& rank = launch.rank;
-  allocation.launch_fixes.free_gpus = "give srun --gpu-bind=none";
+  allocation.launch_fixes.unbind_gpus = "give srun --gpu-bind=none";
   allocation.lists_disjoint = binding.kind == Kind::per_task;
   const std::size_t node_gpus = launch.scan.view().gpus.size();
   // Slurm numbers GPUs within the job step. Those numbers match the node's own numbering only if

@@ -12,7 +12,7 @@ namespace gpuseat {
 JobProcess::JobProcess(int pid, Connection control) : watch_(pid), control_(std::move(control)) {}
 
 bool JobProcess::stopped() const {
-  return read_process(watch_.process().pid).value_or(Ancestor()).stopped;
+  return read_process(watch_.process().pid).value_or(ProcessStat()).stopped;
 }
 
 bool JobProcess::has_left() {
@@ -40,7 +40,7 @@ bool JobProcess::serve_until_input(SocketServer& server, const std::string& answ
 }
 
 bool JobProcess::has_processes() {
-  std::erase_if(processes_, [](const Ancestor& member) {
+  std::erase_if(processes_, [](const ProcessStat& member) {
     const auto now = read_process(member.pid);
     return !now || now->ended || now->start_time != member.start_time;
   });
@@ -50,11 +50,12 @@ bool JobProcess::has_processes() {
 void JobProcess::signal(int number) {
   if (processes_.empty()) processes_.push_back(watch_.process());
   if (!has_processes()) return;
-  for (const Ancestor& child : read_descendants(watch_.process().pid)) {
-    if (child.pid != ::getpid() && std::ranges::count(processes_, child.pid, &Ancestor::pid) == 0)
+  for (const ProcessStat& child : read_descendants(watch_.process().pid)) {
+    if (child.pid != ::getpid() &&
+        std::ranges::count(processes_, child.pid, &ProcessStat::pid) == 0)
       processes_.push_back(child);
   }
-  for (const Ancestor& member : processes_) ::kill(member.pid, number);
+  for (const ProcessStat& member : processes_) ::kill(member.pid, number);
 }
 
 }  // namespace gpuseat

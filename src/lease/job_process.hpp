@@ -31,7 +31,7 @@ class JobProcess {
   bool has_left();
 
   ProcessWatch watch_;
-  std::vector<Ancestor> processes_;
+  std::vector<ProcessStat> processes_;
   Connection control_;
   bool released_ = false;
 };

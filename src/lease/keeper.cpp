@@ -49,7 +49,7 @@ void hold(const LeaseRequest& wanted, JobProcess& job, SocketServer& claims,
     const Deadline end = Clock::now() + limit;
     if (!lasts_until(end - notice)) return;
     warn_of_limit(fmt::format("This lease's time is up in {}, and {} will then be ended.",
-                              span_text(notice + 999ms), escaped(wanted.info.program)),
+                              duration_text(notice + 999ms), escaped(wanted.info.program)),
                   "");
     if (!lasts_until(end)) return;
     warn_of_limit("This lease's time is up.", "Give a longer --time.");
@@ -68,7 +68,7 @@ void hold(const LeaseRequest& wanted, JobProcess& job, SocketServer& claims,
 void serve_request(JobProcess& job) {
   const auto wanted = from_text<LeaseRequest>(job.control().receive(Deadline::max()).value_or(""));
   if (!wanted) return;
-  if (!wanted->time_limit_ms) silence(STDERR_FILENO);
+  if (!wanted->time_limit_ms) redirect_to_null(STDERR_FILENO);
   const auto outer = wanted->within.empty() ? std::nullopt : Connection::connect(wanted->within);
   SocketServer claims;
   const auto gpus = wait_for_gpus(*wanted, job, claims);
@@ -78,9 +78,9 @@ void serve_request(JobProcess& job) {
   job.control().send("granted " + join(gpus, " ", [](const Device& gpu) { return gpu.id; }), true);
 
   LeaseInfo info = wanted->info;
-  info.among.clear();
+  info.gpu_ids.clear();
   for (const Device& gpu : gpus)
-    std::ranges::copy(lease_units(gpu), std::back_inserter(info.among));
+    std::ranges::copy(lease_units(gpu), std::back_inserter(info.gpu_ids));
   info.choosing = false;
   info.since = time_now();
   if (wanted->time_limit_ms) info.until = time_now() + *wanted->time_limit_ms;
@@ -88,19 +88,19 @@ void serve_request(JobProcess& job) {
   hold(*wanted, job, claims, answer);
   // The job has ended, but leases nested in this one may still use its GPUs. Keep holding the GPUs
   // until those leases disconnect.
-  silence(STDERR_FILENO);
+  redirect_to_null(STDERR_FILENO);
   claims.serve(answer);
   while (claims.has_client_of(name)) serve_until(claims, answer, Deadline::max());
 }
 
 }  // namespace
 
-void keep_lease(int job_pid) {
+void run_lease_keeper(int job_pid) {
   detach("gpuseat-lease");
   JobProcess process(
       job_pid, Connection(Descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1))));
-  silence(STDIN_FILENO);
-  silence(STDOUT_FILENO);
+  redirect_to_null(STDIN_FILENO);
+  redirect_to_null(STDOUT_FILENO);
   try {
     serve_request(process);
   } catch (const Error& error) {

@@ -9,6 +9,6 @@ namespace gpuseat {
 /// socket connected to that process, which first sends a LeaseRequest. This function replies
 /// "waiting" if the GPUs are busy, and then "granted" with the GPUs' ids or "failed" with a
 /// Finding. Any further line from the job ends the lease.
-[[noreturn]] void keep_lease(int job_pid);
+[[noreturn]] void run_lease_keeper(int job_pid);
 
 }  // namespace gpuseat

@@ -26,11 +26,11 @@ JobLease::JobLease(Request request, Purpose purpose, const std::string& program)
   if (std::ssize(wanted_.gpus) > std::max(2, settings.gpus))
     add_links(scan_.machine, request_, scan_.vendor);
   Driver& driver = scan_.machine.driver(scan_.vendor);
-  driver.links_asked = true;
+  driver.links_queried = true;
   // Do not query the driver for processes inside an outer lease that shares its GPU, because the
   // driver would mostly list the other jobs on that GPU.
-  wanted_.asks_driver = !shared_outer && driver.management != Management::absent &&
-                        backend_of(scan_.vendor).list_users != nullptr;
+  wanted_.queries_driver = !shared_outer && driver.management != Management::absent &&
+                           backend_of(scan_.vendor).list_users != nullptr;
   wanted_.machine = scan_.machine;
   wanted_.deadline_ms = settings.deadline.count();
   if (settings.time) wanted_.time_limit_ms = settings.time->count();
@@ -42,7 +42,7 @@ JobLease::JobLease(Request request, Purpose purpose, const std::string& program)
                           [](const Device& gpu) { return gpu.memory_bytes.has_value(); }))
     info.memory_bytes = settings.memory;
   for (const Device& gpu : wanted_.gpus)
-    std::ranges::copy(lease_units(gpu), std::back_inserter(info.among));
+    std::ranges::copy(lease_units(gpu), std::back_inserter(info.gpu_ids));
 
   std::array ends{-1, -1};
   ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
@@ -59,7 +59,7 @@ bool JobLease::join_outer_lease() {
   View& view = scan_.view(scan_.vendor);
   auto within = view.grant;
   std::erase_if(within, [&](std::size_t row) {
-    return std::ranges::count(info.among, lease_units(view.gpus[row]).front()) == 0;
+    return std::ranges::count(info.gpu_ids, lease_units(view.gpus[row]).front()) == 0;
   });
   // If the process's visibility variable names none of the outer lease's GPUs, the request is not
   // nested, and joins the machine's ordinary queue.
@@ -121,7 +121,7 @@ std::string JobLease::queue_status() const {
       queue.begin();
   auto uses = read_leases(wanted_.registry, wanted_.gpus);
   // Querying the driver for processes is slow, so only the first job in the queue does it.
-  if (wanted_.asks_driver && ahead == 0) {
+  if (wanted_.queries_driver && ahead == 0) {
     const GpuUsers users = query_users(request_.files, request_.helpers.restarted(), wanted_.gpus);
     for (GpuUse& use : uses) add_processes(use, users);
   }
@@ -150,7 +150,7 @@ Seat JobLease::take_seat() {
   std::erase_if(findings,
                 [](const Finding& each) { return code_named(each.code).scope == Scope::plan; });
   const Management management = scan_.machine.driver(scan_.vendor).management;
-  if ((!wanted_.asks_driver && wanted_.within.empty()) || management == Management::failed ||
+  if ((!wanted_.queries_driver && wanted_.within.empty()) || management == Management::failed ||
       management == Management::mismatch)
     findings.push_back(processes_not_listed(scan_.vendor));
   if (settings.memory && !wanted_.info.memory_bytes) {

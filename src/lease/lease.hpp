@@ -8,7 +8,7 @@ namespace gpuseat {
 
 /// A lease has a single rank, so it ignores the settings that divide a node among several.
 inline const CommandSettings lease_settings{
-    .groups = {Group::lease, Group::plan, Group::look, Group::deadline},
+    .groups = {Group::lease, Group::plan, Group::detection, Group::deadline},
     .ignored = {"--policy", "--expose", "--gpus-per-rank", "--gpu-ranks", "--cores-per-rank",
                 "--no-share", "--assume-shareable", "--rebind"}};
 

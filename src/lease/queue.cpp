@@ -63,7 +63,7 @@ class QueueWaiter {
       serve_until_input(connection, std::min(deadline, Clock::now() + tick));
       if (auto answer = connection.front().receive(); answer || connection.front().closed())
         return answer;
-      if (read_process(keeper).value_or(Ancestor()).stopped) break;
+      if (read_process(keeper).value_or(ProcessStat()).stopped) break;
     }
     unresponsive_.insert(name);
     return std::nullopt;
@@ -82,10 +82,10 @@ class QueueWaiter {
       std::vector<Connection> connection;
       connection.push_back(std::move(*opened));
       const LeaseInfo ahead = parse_lease_info(read_reply(*name, connection));
-      const auto& among = ahead.among;
+      const auto& gpu_ids = ahead.gpu_ids;
       const auto is_wanted = [&](const Device& gpu) {
         const auto units = lease_units(gpu);
-        return std::ranges::find_first_of(units, among) != units.end();
+        return std::ranges::find_first_of(units, gpu_ids) != units.end();
       };
       if (std::erase_if(left, is_wanted) == 0) continue;
       undecided_ = undecided_ || ahead.choosing;
@@ -102,11 +102,11 @@ class QueueWaiter {
     users_ = query_users(files_, helpers, wanted_.gpus);
     // Ignore the job's own GPU contexts, which a notebook keeps from an earlier lease. In a nested
     // lease, also ignore those of the job's ancestors, which may be waiting for the job to finish.
-    std::vector<Ancestor> family{{wanted_.info.pid.value_or(0), ""}};
+    std::vector<ProcessStat> family{{wanted_.info.pid.value_or(0), ""}};
     if (!wanted_.within.empty())
       std::ranges::copy(read_ancestors(family.front().pid), std::back_inserter(family));
     std::erase_if(users_.contexts, [&](const GpuUsers::Context& context) {
-      const bool own = std::ranges::count(family, context.pid, &Ancestor::pid) > 0;
+      const bool own = std::ranges::count(family, context.pid, &ProcessStat::pid) > 0;
       if (own) users_.compute_bytes.erase(context.gpu_id);
       return own;
     });
@@ -134,7 +134,7 @@ class QueueWaiter {
     // interval starts short, because a finished job's memory is free within 0.2 s (driver 580).
     pause_ = std::min<Clock::duration>(pause_ * 3 / 2, 1s);
     retry_ = Clock::now() + (free.size() < count_ ? heartbeat : pause_);
-    if (wanted_.asks_driver && free.size() >= count_) drop_busy_gpus(free);
+    if (wanted_.queries_driver && free.size() >= count_) drop_busy_gpus(free);
     if (free.size() < count_ || !job_waits_ || job_.stopped()) return {};
     auto gpus = choose_for_lease(wanted_.machine, std::move(free), count_);
     if (std::ranges::all_of(gpus, [&](const Device& gpu) { return claim(gpu, claims); }))
@@ -165,7 +165,7 @@ class QueueWaiter {
     }
     std::vector<Connection> connections;
     GpuUse use = leases_on(gpu, wanted_.registry, others, connections, false);
-    if (wanted_.asks_driver) add_processes(use, users_);
+    if (wanted_.queries_driver) add_processes(use, users_);
     return has_room(use, wanted_.info.memory_bytes);
   }
 

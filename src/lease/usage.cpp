@@ -13,11 +13,13 @@ namespace {
 /// Linux truncates to 15 characters. Display servers are listed because some open compute contexts.
 bool is_service(int pid) {
   constexpr std::size_t name_length = 15;
-  const std::string name = read_process(pid).value_or(Ancestor()).name;
-  return is_one_of(name, {"X", "Xorg", "Xwayland", "gnome-shell", "gnome-remote-de", "kwin_wayland",
-                          "kwin_x11"}) ||
+  constexpr std::string_view display_servers =
+      "X Xorg Xwayland gnome-shell gnome-remote-de kwin_wayland kwin_x11";
+  const std::string name = read_process(pid).value_or(ProcessStat()).name;
+  // The MPS server's truncated name is the same as that of its control program.
+  return std::ranges::count(split(display_servers, ' '), name) > 0 ||
          any_mps([&](const MpsTraits& mps) {
-           return name == std::string(mps.server_program, name_length);
+           return name == std::string_view(mps.control_program).substr(0, name_length);
          });
 }
 
@@ -26,7 +28,7 @@ bool is_service(int pid) {
 GpuUser& find_or_add_user(GpuUse& use, int pid) {
   auto lineage = read_ancestors(pid);
   lineage.insert(lineage.begin(), {pid, ""});
-  for (const Ancestor& ancestor : lineage) {
+  for (const ProcessStat& ancestor : lineage) {
     for (GpuUser& user : use.users) {
       if (user.leased && user.info.pid == ancestor.pid) return user;
     }

@@ -19,7 +19,7 @@ struct AllreduceSettings {
   int warm_ups = 1;
   int checks = 1;
   std::vector<Operation> operations{Operation::sum};
-  std::vector<Element> elements{Element::single};
+  std::vector<Element> elements{Element::float32};
 
   /// Returns the message sizes to measure, in bytes. Throws if the settings yield no usable size,
   /// or too many sizes.

@@ -138,7 +138,7 @@ class NodeCheck {
       finding.fix =
           "Look for an Xid or a reset in the kernel log, and report the card by its serial.";
     }
-    if (blames_node(finding)) return;
+    if (is_node_fault(finding)) return;
     finding.code = finding.code == "device-unavailable"_code ? "gpu-busy"_code : "not-checked"_code;
     finding.severity = Severity::warning;
   }
@@ -204,7 +204,7 @@ class NodeCheck {
   /// Returns whether `user` is this process or an ancestor, as when the check runs under a lease.
   static bool is_own(const GpuUser& user) {
     return user.info.pid == ::getpid() ||
-           std::ranges::count(read_ancestors(::getpid()), user.info.pid, &Ancestor::pid) > 0;
+           std::ranges::count(read_ancestors(::getpid()), user.info.pid, &ProcessStat::pid) > 0;
   }
 
   const CheckJob& job_;

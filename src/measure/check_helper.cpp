@@ -143,7 +143,8 @@ void load_gpu(const bench::GpuRuntime& runtime, double seconds, const HealthRead
 
   HealthHistory history;
   const auto take_reading = [&] {
-    if (const auto reading = read_health()) send(Message{"condition"}.carry(history.add(*reading)));
+    if (const auto reading = read_health())
+      send(Message{"condition"}.set_value(history.add(*reading)));
   };
   constexpr int fewest_batches = 5;
   const double batch = std::clamp(seconds / fewest_batches, 0.02, 0.5);
@@ -186,7 +187,7 @@ void serve_check(const std::vector<std::string>& task, const Send& send) {
   const HealthReader read_health = backend_of(gpu.vendor).watch_health(Files(task.at(1)), gpu);
   if (auto idle = read_health()) {
     idle->clock_mhz.reset();
-    send(Message{"condition"}.carry(*idle));
+    send(Message{"condition"}.set_value(*idle));
   }
   if (load.count() == 0) return;
 

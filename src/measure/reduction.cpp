@@ -23,8 +23,8 @@ std::uint64_t bits_of(Element element, double value) {
   switch (element) {
     case Element::half: return std::bit_cast<std::uint32_t>(single / half_scale) >> 13U;
     case Element::bfloat16: return std::bit_cast<std::uint32_t>(single) >> 16U;
-    case Element::single: return std::bit_cast<std::uint32_t>(single);
-    case Element::twice: return std::bit_cast<std::uint64_t>(value);
+    case Element::float32: return std::bit_cast<std::uint32_t>(single);
+    case Element::float64: return std::bit_cast<std::uint64_t>(value);
     default: return static_cast<std::uint64_t>(value);
   }
 }
@@ -36,8 +36,8 @@ double value_of(Element element, const unsigned char* bytes) {
   switch (element) {
     case Element::half: return std::bit_cast<float>(low << 13U) * half_scale;
     case Element::bfloat16: return std::bit_cast<float>(low << 16U);
-    case Element::single: return std::bit_cast<float>(low);
-    case Element::twice: return std::bit_cast<double>(bits);
+    case Element::float32: return std::bit_cast<float>(low);
+    case Element::float64: return std::bit_cast<double>(bits);
     default: return static_cast<double>(bits);
   }
 }

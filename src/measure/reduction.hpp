@@ -11,7 +11,7 @@ namespace gpuseat::bench {
 
 // Element and Operation have the same values as ncclDataType_t and ncclRedOp_t. spellings() returns
 // the names that nccl-tests uses for them.
-enum class Element { int8, uint8, int32, uint32, int64, uint64, half, single, twice, bfloat16 };
+enum class Element { int8, uint8, int32, uint32, int64, uint64, half, float32, float64, bfloat16 };
 enum class Operation { sum, prod, max, min, avg };
 constexpr auto spellings(Element /*tag*/) {
   return std::array{"int8",   "uint8", "int32", "uint32", "int64",

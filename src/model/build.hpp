@@ -32,9 +32,10 @@ struct DeviceCode {
 };
 
 /// Packing is the compression format of embedded GPU code.
-enum class Packing { zstd, lz4, zlib };
-/// An Unpack function decompresses `packed`. It returns exactly `size` bytes, or "" on failure.
-using Unpack = std::function<std::string(Packing, std::string_view packed, std::size_t size)>;
+enum class Compression { zstd, lz4, zlib };
+/// A Decompress function unpacks `packed`. It returns exactly `size` bytes, or "" on failure.
+using Decompress =
+    std::function<std::string(Compression, std::string_view packed, std::size_t size)>;
 
 /// A Build describes the GPU support of one executable, library or Python framework.
 struct Build {

@@ -89,7 +89,7 @@ inline constexpr auto job_codes = std::to_array<Code>({
      "Confirm the result with `gpuseat check`, then report the card."},
     {"card-changed", Failure::other, Scope::rank,
      "A slot's card has changed since the baseline run.",
-     "Check that the card was replaced on purpose."},
+     "If the card was replaced on purpose, record a new baseline."},
     {"firmware-differs", Failure::other, Scope::rank,
      "A card's firmware differs from the other cards'.",
      "Install the same firmware on all the cards."},

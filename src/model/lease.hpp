@@ -20,8 +20,8 @@ struct LeaseInfo {
   int gpu_count = 1;
   /// `memory_bytes` is the memory to reserve on each GPU. It is unset if the job takes whole GPUs.
   std::optional<std::uint64_t> memory_bytes{};
-  /// `among` identifies the GPUs that a waiting job would accept, or that a running job holds.
-  std::vector<std::string> among{};
+  /// `gpu_ids` lists the GPUs that a waiting job would accept, or that a running job holds.
+  std::vector<std::string> gpu_ids{};
   /// `choosing` is true while a new job first looks for free GPUs, before it knows if it must wait.
   bool choosing = false;
 };
@@ -35,7 +35,7 @@ void fields(Of<LeaseInfo> /*tag*/, auto field) {
   field("until", &LeaseInfo::until);
   field("gpu_count", &LeaseInfo::gpu_count);
   field("memory_bytes", &LeaseInfo::memory_bytes);
-  field("among", &LeaseInfo::among);
+  field("among", &LeaseInfo::gpu_ids);
   field("choosing", &LeaseInfo::choosing);
 }
 
@@ -48,8 +48,8 @@ struct LeaseRequest {
   LeaseInfo info{};
   Machine machine{};
   std::vector<Device> gpus{};  ///< `gpus` lists the GPUs that the job is allowed to reserve.
-  /// `asks_driver` is true if the driver is to be queried for the processes that use each GPU.
-  bool asks_driver = false;
+  /// `queries_driver` is true if the driver is to be queried for the processes that use each GPU.
+  bool queries_driver = false;
   std::int64_t deadline_ms = 0;
   std::optional<std::int64_t> time_limit_ms{};
   /// `within` names the enclosing reservation, if the job reserves a part of that one's GPUs.
@@ -62,7 +62,7 @@ void fields(Of<LeaseRequest> /*tag*/, auto field) {
   field("ticket", &LeaseRequest::info);
   field("machine", &LeaseRequest::machine);
   field("gpus", &LeaseRequest::gpus);
-  field("asks_driver", &LeaseRequest::asks_driver);
+  field("asks_driver", &LeaseRequest::queries_driver);
   field("deadline_ms", &LeaseRequest::deadline_ms);
   field("time_limit_ms", &LeaseRequest::time_limit_ms);
   field("within", &LeaseRequest::within);

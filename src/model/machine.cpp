@@ -66,7 +66,7 @@ std::vector<int> numa_nodes_of(const Machine& machine, const CpuSet& cpus) {
   return ids;
 }
 
-void number_as_smi(std::vector<Device>& gpus) {
+void assign_smi_indices(std::vector<Device>& gpus) {
   std::vector<Device*> reachable;
   for (Device& gpu : gpus) {
     if (gpu.file.access == Access::ok && gpu.health != Health::excluded) reachable.push_back(&gpu);

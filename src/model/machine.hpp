@@ -29,7 +29,7 @@ enum class ComputeMode { unknown, shared, exclusive, prohibited };
 /// Hierarchy states how Level Zero presents a card's tiles, as in ZE_FLAT_DEVICE_HIERARCHY.
 enum class Hierarchy { composite, flat, combined };
 /// Management is the result of querying the vendor's management library (NVML or Sysman).
-enum class Management { unasked, ok, absent, mismatch, failed, hung };
+enum class Management { not_queried, ok, absent, mismatch, failed, hung };
 enum class NicKind { ethernet, rdma, slingshot };
 
 constexpr auto spellings(Access /*tag*/) { return std::array{"ok", "missing", "denied", "cgroup"}; }
@@ -126,11 +126,11 @@ struct Driver {
   /// `hierarchy` is how Level Zero presents tiles on this node if ZE_FLAT_DEVICE_HIERARCHY is
   /// unset.
   Hierarchy hierarchy = Hierarchy::composite;
-  Management management = Management::unasked;
+  Management management = Management::not_queried;
   /// `undescribed` is true if only the management library (such as NVML) can identify the GPUs or
   /// their MIG slices on this node, and it has not done so yet.
   bool undescribed = false;
-  bool links_asked = false;
+  bool links_queried = false;
   bool links_known = false;
   /// `links_late` is true if the query for the links between GPUs did not finish in time.
   bool links_late = false;
@@ -188,7 +188,7 @@ bool is_cpu_memory(const Machine& machine, const CpuSet& nodes);
 /// Returns the ids of the NUMA nodes that contain a CPU of `cpus`, in ascending order.
 std::vector<int> numa_nodes_of(const Machine& machine, const CpuSet& cpus);
 /// Sets the `index` of one vendor's accessible GPUs as nvidia-smi would: from 0, in PCI order.
-void number_as_smi(std::vector<Device>& gpus);
+void assign_smi_indices(std::vector<Device>& gpus);
 /// Names a GPU for a message, such as "GPU 0000:c1:00.0" or "GPU 0000:c1:00.0 tile 1".
 std::string describe(const Gpu& gpu);
 

@@ -11,8 +11,8 @@
 
 namespace gpuseat {
 
-/// An Ancestor describes one process, usually an ancestor of this one, as /proc/PID/stat shows it.
-struct Ancestor {
+/// A ProcessStat describes one process as /proc/PID/stat shows it.
+struct ProcessStat {
   int pid = 0;
   std::string name;
   std::string start_time{};
@@ -24,7 +24,7 @@ struct Ancestor {
 
 /// Daemon describes the launcher's process that starts the ranks on this node.
 struct Daemon {
-  Ancestor process;
+  ProcessStat process;
   /// `cpus` is the launcher process's CPU affinity, limited to the calling process's cpuset.
   CpuSet cpus{};
   std::vector<std::string> arguments{};
@@ -54,7 +54,7 @@ struct Process {
   int pid = 0;
   CpuSet cpus;
   /// `ancestors` lists the process's parent first, then its grandparent, and so on.
-  std::vector<Ancestor> ancestors{};
+  std::vector<ProcessStat> ancestors{};
   std::optional<Daemon> daemon{};
   /// `launch_line` is the command line that started the job, if that command runs on this node.
   std::vector<std::string> launch_line{};

@@ -33,8 +33,9 @@ struct Scan {
   bool vendor_given = false;
   /// `language` determines how messages write a setting: as a flag, or as a library option.
   Language language = Language::command;
-  /// `file_faults` holds the problems found in the site's configuration file and in NCCL_TOPO_FILE.
-  Findings file_faults{};
+  /// `config_findings` holds the problems found in the site's configuration file and in
+  /// NCCL_TOPO_FILE.
+  Findings config_findings{};
 
   /// `uses` lists who is using each GPU. Only `gpuseat doctor` fills it in.
   std::vector<GpuUse> uses{};

@@ -38,7 +38,7 @@ Record observe_other(const Scan& node, int pid, const Files& files,
     unseen.push_back(fmt::format("The job and rank of process {} are unknown: {}.", pid, why));
   }
   const Scan scan = as_seen_by(node, pid, environment.value_or(Environment{}), files);
-  auto [other, fault] = identify_or_leave_unnumbered(scan.environment, pid, {});
+  auto [other, fault] = identify_or_warn(scan.environment, pid, {});
   if (fault)
     unseen.push_back(fmt::format("The rank of process {} is unknown. {}", pid, fault->message));
   other.process.ancestors = read_ancestors(pid);
@@ -70,7 +70,7 @@ void observe_vendor(const Scan& node, const Request& request, LiveRecords& live,
   processes.reserve(held.size());
   for (const auto& [pid, gpus] : held)
     processes.push_back({observe_other(node, pid, request.files, unseen), gpus,
-                         read_process(pid).value_or(Ancestor()).parent});
+                         read_process(pid).value_or(ProcessStat()).parent});
   join_parents_to_workers(processes);
   std::vector<Record> records = assign_contexts(std::move(processes));
   std::vector<std::string> leased;

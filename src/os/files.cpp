@@ -59,7 +59,7 @@ bool exceeds_file_size_limit(std::size_t bytes) {
   return ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur;
 }
 
-int write_whole_file(const std::string& path, std::string_view text) {
+int write_atomically(const std::string& path, std::string_view text) {
   if (exceeds_file_size_limit(text.size())) return EFBIG;
   struct stat status {};
   // A destination that is not a regular file, such as /dev/stdout or a pipe, is written directly.

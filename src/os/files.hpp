@@ -52,7 +52,7 @@ int write_all(int descriptor, std::string_view text);
 bool exceeds_file_size_limit(std::size_t bytes);
 /// Writes a file atomically: it appears complete or not at all, and a failure leaves any older file
 /// unchanged. Returns errno, or 0.
-int write_whole_file(const std::string& path, std::string_view text);
+int write_atomically(const std::string& path, std::string_view text);
 
 /// Files reads the kernel's /proc, /sys and /dev. If it is given a `root` folder, it reads a copy
 /// of those trees under that folder instead.

@@ -49,7 +49,7 @@ bool is_small_and_single_threaded() {
          parse_number(fields[resident_pages]).value_or(few_pages) < few_pages;
 }
 
-std::optional<Ancestor> read_process(int pid) {
+std::optional<ProcessStat> read_process(int pid) {
   const std::string stat = Files().read(proc(pid, "stat")).text;
   const auto open = stat.find('(');
   const auto close = stat.rfind(") ");
@@ -61,13 +61,13 @@ std::optional<Ancestor> read_process(int pid) {
   // The kernel calls this process flag PF_FORKNOEXEC.
   constexpr unsigned forked_without_exec = 0x40;
   if (fields.size() <= start_time) return std::nullopt;
-  return Ancestor{pid,
-                  stat.substr(open + 1, close - open - 1),
-                  std::string(fields[start_time]),
-                  (parse_number<unsigned>(fields[flags]).value_or(0) & forked_without_exec) != 0,
-                  parse_number(fields[parent]).value_or(0),
-                  fields[0] == "T",
-                  fields[0] == "Z"};
+  return ProcessStat{pid,
+                     stat.substr(open + 1, close - open - 1),
+                     std::string(fields[start_time]),
+                     (parse_number<unsigned>(fields[flags]).value_or(0) & forked_without_exec) != 0,
+                     parse_number(fields[parent]).value_or(0),
+                     fields[0] == "T",
+                     fields[0] == "Z"};
 }
 
 std::optional<Environment> read_environment(int pid) {
@@ -78,10 +78,10 @@ std::optional<Environment> read_environment(int pid) {
   return environment;
 }
 
-std::vector<Ancestor> read_ancestors(int pid) {
+std::vector<ProcessStat> read_ancestors(int pid) {
   // If /proc was mounted for another PID namespace, our pids would name unrelated processes in it.
   if (Files().link_target("/proc/self") != std::to_string(::getpid())) return {};
-  std::vector<Ancestor> ancestors;
+  std::vector<ProcessStat> ancestors;
   auto process = read_process(pid);
   while (process && process->parent > 0 && ancestors.size() < limits::nesting) {
     process = read_process(process->parent);
@@ -96,12 +96,12 @@ std::vector<std::string> read_arguments(int pid) {
   return {words.begin(), words.end()};
 }
 
-std::vector<Ancestor> read_descendants(int pid) {
-  std::multimap<int, Ancestor> children;
+std::vector<ProcessStat> read_descendants(int pid) {
+  std::multimap<int, ProcessStat> children;
   for (const int each : Files().numbered("/proc", "")) {
     if (const auto process = read_process(each)) children.emplace(process->parent, *process);
   }
-  std::vector<Ancestor> found;
+  std::vector<ProcessStat> found;
   for (std::size_t next = 0; next <= found.size(); ++next) {
     const int parent = next == 0 ? pid : found[next - 1].pid;
     while (auto child = children.extract(parent)) found.push_back(child.mapped());
@@ -113,7 +113,7 @@ std::int64_t time_now() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
 }
 
-std::int64_t time_of_start(const Ancestor& process) {
+std::int64_t time_of_start(const ProcessStat& process) {
   timespec up{};
   ::clock_gettime(CLOCK_BOOTTIME, &up);
   const std::int64_t ticks = parse_number<std::int64_t>(process.start_time).value_or(0);
@@ -142,7 +142,7 @@ std::optional<int> find_shortly_before(int pid, std::string_view name) {
   return std::nullopt;
 }
 
-Daemon read_daemon(const Ancestor& ancestor) {
+Daemon read_daemon(const ProcessStat& ancestor) {
   const Files files;
   Daemon daemon{ancestor, affinity_of(ancestor.pid)};
   daemon.arguments = read_arguments(ancestor.pid);

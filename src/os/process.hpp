@@ -16,22 +16,22 @@ std::string host_name();
 bool is_small_and_single_threaded();
 
 /// Returns the name, parent and state of process `pid`, or nullopt if it is gone or unreadable.
-std::optional<Ancestor> read_process(int pid);
+std::optional<ProcessStat> read_process(int pid);
 /// Returns the variables that process `pid` started with, or nullopt if they can't be read.
 std::optional<Environment> read_environment(int pid);
 /// Returns the ancestors of process `pid`, starting with its parent.
-std::vector<Ancestor> read_ancestors(int pid);
+std::vector<ProcessStat> read_ancestors(int pid);
 /// Reads the CPUs, arguments and variables of `ancestor`, the launcher's process on this node.
-Daemon read_daemon(const Ancestor& ancestor);
+Daemon read_daemon(const ProcessStat& ancestor);
 
 /// Returns the command line of process `pid`, or an empty list if it can't be read.
 std::vector<std::string> read_arguments(int pid);
 /// Returns all descendants of process `pid`: its children, their children, and so on.
-std::vector<Ancestor> read_descendants(int pid);
+std::vector<ProcessStat> read_descendants(int pid);
 /// Returns the current time in milliseconds since the Unix epoch.
 std::int64_t time_now();
 /// Returns the time at which `process` started, in milliseconds since the Unix epoch.
-std::int64_t time_of_start(const Ancestor& process);
+std::int64_t time_of_start(const ProcessStat& process);
 /// Returns the login name for a user id, or the id as text if it has no name.
 std::string user_name(unsigned user);
 /// Returns the name of the user who owns process `pid`, or "" if that process is not visible.

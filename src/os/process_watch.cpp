@@ -15,7 +15,7 @@ constexpr long open_pidfd = 434;
 }  // namespace
 
 ProcessWatch::ProcessWatch(int pid)
-    : process_(read_process(pid).value_or(Ancestor{pid, ""})),
+    : process_(read_process(pid).value_or(ProcessStat{pid, ""})),
       pidfd_(static_cast<int>(::syscall(open_pidfd, pid, 0))) {}
 
 bool ProcessWatch::has_ended() const {

@@ -12,7 +12,7 @@ class ProcessWatch {
  public:
   explicit ProcessWatch(int pid);
 
-  [[nodiscard]] const Ancestor& process() const { return process_; }
+  [[nodiscard]] const ProcessStat& process() const { return process_; }
   [[nodiscard]] bool has_ended() const;
   /// Adds to `watched` a descriptor that becomes readable when the process exits. If the kernel has
   /// no such descriptor, returns the time at which to call has_ended() again. Otherwise returns
@@ -20,7 +20,7 @@ class ProcessWatch {
   Deadline add_to(std::vector<pollfd>& watched) const;
 
  private:
-  Ancestor process_;
+  ProcessStat process_;
   Descriptor pidfd_;
 };
 

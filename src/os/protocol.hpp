@@ -27,14 +27,15 @@ struct Message {
   [[nodiscard]] std::optional<Number> number(const std::string& key) const {
     return parse_number<Number>(text(key));
   }
-  /// Returns the object that carry() stored in this message, or nullopt if it is absent or damaged.
+  /// Returns the object that set_value() stored in this message, or nullopt if it is absent or
+  /// damaged.
   template <typename Value>
   [[nodiscard]] std::optional<Value> value() const {
     return from_text<Value>(text("value"));
   }
   /// Serialises `value` into the message's "value" field.
   template <typename Value>
-  Message& carry(const Value& value) {
+  Message& set_value(const Value& value) {
     return set("value", to_text(value));
   }
   template <typename Value>

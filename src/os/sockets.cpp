@@ -41,7 +41,7 @@ std::vector<std::string> socket_names(const std::string& prefix) {
   return names;
 }
 
-Descriptor listen_under(const std::string& name) {
+Descriptor listen_on(const std::string& name) {
   Descriptor socket = new_socket();
   if (!call_with_address(socket, name, ::bind) || ::listen(socket.get(), SOMAXCONN) != 0)
     return Descriptor();
@@ -105,7 +105,7 @@ std::optional<std::string> Connection::receive(Deadline deadline) {
 }
 
 bool SocketServer::open(const std::string& name) {
-  Descriptor socket = listen_under(name);
+  Descriptor socket = listen_on(name);
   if (!socket) return false;
   listeners_.push_back(std::move(socket));
   return true;

@@ -25,7 +25,7 @@ std::vector<std::string> socket_names(const std::string& prefix);
 
 /// Returns a socket that listens on the abstract name `name`, or an invalid Descriptor if the name
 /// is taken. Throws if no socket can be created.
-Descriptor listen_under(const std::string& name);
+Descriptor listen_on(const std::string& name);
 
 /// A Connection is one end of a socket connection, and sends and receives lines of text.
 class Connection {

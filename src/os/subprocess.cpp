@@ -103,7 +103,9 @@ void detach(const char* name) {
   }
 }
 
-void silence(int descriptor) { ::dup2(Descriptor(::open("/dev/null", O_RDWR)).get(), descriptor); }
+void redirect_to_null(int descriptor) {
+  ::dup2(Descriptor(::open("/dev/null", O_RDWR)).get(), descriptor);
+}
 
 void serve_parent(const Task& task) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -116,7 +118,7 @@ void serve_parent(const Task& task) {
   try {
     task(send);
   } catch (const Error& error) {
-    send(Message{"error"}.carry(error.finding()));
+    send(Message{"error"}.set_value(error.finding()));
   } catch (...) {
     ::_exit(1);  // A forked helper must exit here, and never unwind into the code of its parent.
   }

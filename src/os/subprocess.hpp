@@ -85,7 +85,7 @@ void start_detached(const Helpers& helpers, const std::string& task, int socket)
 /// and Ctrl-Z do not reach it.
 void detach(const char* name);
 /// Redirects `descriptor` to /dev/null.
-void silence(int descriptor);
+void redirect_to_null(int descriptor);
 
 /// Helpers starts the helper processes of one command or library call, which share one deadline.
 struct Helpers {

@@ -57,12 +57,13 @@ std::optional<std::vector<FileText>> read_by_helpers(const Helpers& helpers,
 int write_with_folder(const std::string& path, std::string_view text) {
   std::error_code error;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), error);
-  return error ? error.value() : write_whole_file(path, text);
+  return error ? error.value() : write_atomically(path, text);
 }
 
 }  // namespace
 
-Files read_in_time(Files files, const Helpers& helpers, const std::vector<std::string>& paths) {
+Files read_with_timeout(Files files, const Helpers& helpers,
+                        const std::vector<std::string>& paths) {
   if (paths.empty()) return files;
   std::vector<std::string> full_paths;
   for (const std::string& path : paths) full_paths.push_back(files.root() + path);
@@ -77,7 +78,7 @@ Files read_in_time(Files files, const Helpers& helpers, const std::vector<std::s
   return files;
 }
 
-int write_in_time(const Helpers& helpers, const std::string& path, std::string_view text) {
+int write_with_timeout(const Helpers& helpers, const std::string& path, std::string_view text) {
   try {
     const auto writer = helpers.start({"write", path}, text);
     if (!writer->wait(helpers.deadline)) return ETIMEDOUT;

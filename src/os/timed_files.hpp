@@ -9,14 +9,16 @@ namespace gpuseat {
 
 /// Reads `paths` before the deadline of `helpers`, and returns `files` with their contents cached.
 /// Reading a file that missed the deadline then fails with ETIMEDOUT.
-Files read_in_time(Files files, const Helpers& helpers, const std::vector<std::string>& paths);
+Files read_with_timeout(Files files, const Helpers& helpers, const std::vector<std::string>& paths);
 /// Creates the parent folders of `path`, and writes the file atomically. Returns 0 on success,
 /// ETIMEDOUT if the deadline of `helpers` passes first, and otherwise errno.
-int write_in_time(const Helpers& helpers, const std::string& path, std::string_view text);
+int write_with_timeout(const Helpers& helpers, const std::string& path, std::string_view text);
 
-/// Runs in the helper process of read_in_time(), and sends the parent the contents of each path.
+/// Runs in the helper process of read_with_timeout(), and sends the parent the contents of each
+/// path.
 void serve_reads(const std::vector<std::string>& paths, const Send& send);
-/// Runs in the helper process of write_in_time(). Writes stdin to `path`, and sends errno or 0.
+/// Runs in the helper process of write_with_timeout(). Writes stdin to `path`, and sends errno or
+/// 0.
 void serve_write(const std::string& path, const Send& send);
 
 }  // namespace gpuseat

@@ -112,7 +112,8 @@ Decision start_decision(const Peers& peers) {
   const Peer& self = peers.ranks[own];
   const bool first_of_grant = &*std::ranges::find(peers.ranks, self.grant, &Peer::grant) == &self;
   if (self.local_rank == 0) decision.printed_scopes.push_back(Scope::node);
-  if (first_of_grant || peers.reporting.own_mask) decision.printed_scopes.push_back(Scope::mask);
+  if (first_of_grant || peers.reporting.reports_own_mask)
+    decision.printed_scopes.push_back(Scope::mask);
   if (own == 0) decision.printed_scopes.push_back(Scope::plan);
   return decision;
 }
@@ -125,7 +126,7 @@ void decide_memory(Decision& decision, const Scan& scan, const Peers& peers,
   const Seat& seat = decision.plan.seats.front();
   if (settings.bind == Bind::cpu_and_memory) decision.memory = Memory::prefer_near;
   if (settings.bind == Bind::cpu_and_strict_memory) decision.memory = Memory::only_near;
-  if (decision.memory != Memory::as_it_is || !decision.rebinds || !policy.confines() ||
+  if (decision.memory != Memory::unchanged || !decision.rebinds || !policy.confines() ||
       seat.numa == numa_nodes_of(scan.machine, peers.ranks[peers.own.value_or(0)].cpus) ||
       std::ranges::all_of(seat.numa, [&](int node) { return policy.nodes.contains(node); }))
     return;
@@ -181,7 +182,7 @@ Decision decide(const Scan& scan, const Peers& peers, const Settings& settings) 
     decision.plan.unused_cores = layout.binding.shares.unused;
   }
   decide_memory(decision, scan, peers, settings);
-  append(decision.plan.findings, seating_caveats(scan));
+  append(decision.plan.findings, seat_warnings(scan));
   return decision;
 }
 
@@ -205,7 +206,7 @@ Decision decide_without_gpu(const Scan& scan, const Peers& peers, const Settings
 
   Decision decision = start_decision(peers);
   decision.plan.findings.push_back(cause);
-  append(decision.plan.findings, scan.file_faults);
+  append(decision.plan.findings, scan.config_findings);
   add_seat(decision, std::move(seat), self, scan, peers, settings);
   return decision;
 }

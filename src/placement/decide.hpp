@@ -7,7 +7,7 @@
 namespace gpuseat {
 
 /// Memory says whether a rank keeps its memory policy, or prefers or requires its CPUs' NUMA nodes.
-enum class Memory { as_it_is, prefer_near, only_near };
+enum class Memory { unchanged, prefer_near, only_near };
 
 /// A Decision holds the GPUs and CPUs chosen for ranks, and says how to apply and report them.
 struct Decision {
@@ -16,7 +16,7 @@ struct Decision {
   Plan plan;
   /// `rebinds` is true if the process must be moved from its inherited CPUs to the chosen ones.
   bool rebinds = false;
-  Memory memory = Memory::as_it_is;
+  Memory memory = Memory::unchanged;
   /// `shared` lists the GPUs in `plan` that more than one rank would use. A GPU's compute mode may
   /// forbid such sharing.
   std::vector<Device> shared{};

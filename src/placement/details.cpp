@@ -22,7 +22,7 @@ void add_details_to_seats(Plan& plan, const std::vector<Device>& decided_on,
   for (Seat& seat : plan.seats) {
     for (Gpu& gpu : seat.gpus) add_details_to_gpu(gpu, described);
   }
-  for (const Finding& finding : seating_caveats(described)) {
+  for (const Finding& finding : seat_warnings(described)) {
     if (finding.severity != Severity::note &&
         std::ranges::count(plan.findings, finding.message, &Finding::message) == 0)
       plan.findings.push_back(finding);

@@ -31,7 +31,7 @@ void review_masks(Findings& findings, const Layout& layout, const Scan& scan, co
       continue;
     Seat seat;
     export_mask(seat, scan, layout.grants[grant], layout.gpus[rank], layout.expose);
-    if (predict_sycl(under_variables(scan, seat.env)).count >= layout.gpus[rank].size()) continue;
+    if (predict_sycl(with_variables(scan, seat.env)).count >= layout.gpus[rank].size()) continue;
     findings.push_back({"masks-stacked"_code, Severity::warning,
                         fmt::format("ONEAPI_DEVICE_SELECTOR={} filters each rank's GPUs again, so "
                                     "SYCL will show a rank too few GPUs.",

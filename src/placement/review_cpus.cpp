@@ -46,18 +46,18 @@ std::vector<std::string> changes_for_far(const Layout& layout, const Machine& ma
   CpuSet pool = peers.cpus.pool.value_or(peers.advice.pool_on_rebind);
   for (const CpuSet& mask : peers.cpus.masks) pool |= mask;
   std::vector<std::string> changes;
-  const bool frees_cpus = !peers.cpus.pool && !launch_fixes.free_cpus.empty();
-  if (frees_cpus) changes.push_back(launch_fixes.free_cpus);
+  const bool frees_cpus = !peers.cpus.pool && !launch_fixes.unbind_cpus.empty();
+  if (frees_cpus) changes.push_back(launch_fixes.unbind_cpus);
   if (frees_cpus || !has_near_cores(pool, layout, peers, machine)) {
     if (!launch_fixes.more_cpus.empty()) changes.push_back(launch_fixes.more_cpus);
     if (changes.empty()) return {};
   }
   if (peers.cpus.pool) return changes;
   if (peers.advice.pool_on_rebind.empty()) {
-    if (!peers.gpus.chosen_by_launcher || launch_fixes.free_gpus.empty()) return {};
-    changes.push_back(launch_fixes.free_gpus);
+    if (!peers.gpus.chosen_by_launcher || launch_fixes.unbind_gpus.empty()) return {};
+    changes.push_back(launch_fixes.unbind_gpus);
   } else if (settings.rebind) {
-    if (!launch_fixes.free_gpus.empty()) changes.push_back(launch_fixes.free_gpus);
+    if (!launch_fixes.unbind_gpus.empty()) changes.push_back(launch_fixes.unbind_gpus);
   } else if (peers.gpus.chosen_by_launcher || !frees_cpus) {
     changes.push_back("use " + settings.spell("--rebind"));
   }

@@ -36,14 +36,14 @@ void find_unlinked_seat(Findings& findings, const Layout& layout, const Scan& sc
       return node[row].index ? smi_label(node[row]) : node[row].pci;
     });
     const bool assigned =
-        peers.gpus.chosen_by_launcher && !peers.advice.launch_fixes.free_gpus.empty();
+        peers.gpus.chosen_by_launcher && !peers.advice.launch_fixes.unbind_gpus.empty();
     findings.push_back(
         {"unlinked-gpus"_code, Severity::warning,
          fmt::format(
              "Rank {}'s GPUs {} have no direct link to each other, but the node's GPUs {} do.",
              peers.ranks[rank].local_rank, join(own, ",", smi_label), better),
          assigned ? fmt::format("Ask for all the node's GPUs, and {}.",
-                                peers.advice.launch_fixes.free_gpus)
+                                peers.advice.launch_fixes.unbind_gpus)
                   : "Ask for linked GPUs (see gpuseat topo), or for all the node's GPUs."});
     return;
   }
@@ -51,7 +51,7 @@ void find_unlinked_seat(Findings& findings, const Layout& layout, const Scan& sc
 
 }  // namespace
 
-bool links_matter(const Scan& scan, const Peers& peers, const Settings& settings) {
+bool needs_link_info(const Scan& scan, const Peers& peers, const Settings& settings) {
   if (peers.seated || settings.expose.value_or(peers.gpus.default_expose) == Expose::all)
     return false;
   std::vector<int> ranks(peers.gpus.grants.size());
@@ -71,7 +71,7 @@ bool links_matter(const Scan& scan, const Peers& peers, const Settings& settings
 
 void review_links(Findings& findings, const Layout& layout, const Scan& scan, const Peers& peers,
                   const Settings& settings) {
-  if (!links_matter(scan, peers, settings)) return;
+  if (!needs_link_info(scan, peers, settings)) return;
   append(findings, links_down(scan));
   if (scan.machine.driver(scan.vendor).links_known)
     return find_unlinked_seat(findings, layout, scan, peers);

@@ -7,7 +7,7 @@ namespace gpuseat {
 
 /// Returns whether GPU-to-GPU links affect the placement. They do if some rank gets several GPUs,
 /// but not all of the node's.
-bool links_matter(const Scan& scan, const Peers& peers, const Settings& settings);
+bool needs_link_info(const Scan& scan, const Peers& peers, const Settings& settings);
 
 /// Adds findings if GPU-to-GPU links are down or unknown, or if a rank's GPUs have no direct link.
 void review_links(Findings& findings, const Layout& layout, const Scan& scan, const Peers& peers,

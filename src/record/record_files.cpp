@@ -37,10 +37,10 @@ std::string save_record(const Helpers& helpers, const std::string& folder, const
   const int error =
       is_stream(folder)
           ? write_all(folder == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO, record_line(record))
-          : write_in_time(helpers, path, record_text(record));
+          : write_with_timeout(helpers, path, record_text(record));
   if (error == 0) return path;
   throw Error("record-failed"_code,
-              fmt::format("No record can be written in {}: {}.", shell_word(folder),
+              fmt::format("No record can be written in {}: {}.", shell_quote(folder),
                           error == ETIMEDOUT ? "the write did not end within the deadline of " +
                                                    helpers.timeout_text()
                                              : error_text(error)),

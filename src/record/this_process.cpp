@@ -19,6 +19,8 @@ Record record_process(const Scan& scan, Identity self, const std::vector<std::st
   return record;
 }
 
-Request before_writing(const Request& request) { return request.with(request.helpers.until(75)); }
+Request with_time_to_write(const Request& request) {
+  return request.with(request.helpers.until(75));
+}
 
 }  // namespace gpuseat

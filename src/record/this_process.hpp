@@ -8,13 +8,13 @@ namespace gpuseat {
 
 /// `record_settings` lists the groups of user settings that affect how a record is made.
 inline const CommandSettings record_settings{
-    {Group::rank, Group::env, Group::machine, Group::look, Group::deadline}};
+    {Group::rank, Group::env, Group::machine, Group::detection, Group::deadline}};
 
 /// Returns a record of the calling process, with its current CPU affinity and memory policy.
 /// `patterns` are globs that name additional environment variables to record.
 Record record_process(const Scan& scan, Identity self, const std::vector<std::string>& patterns);
 /// Returns `request` with its deadline at 75% of the timeout, which leaves time to write the
 /// record.
-Request before_writing(const Request& request);
+Request with_time_to_write(const Request& request);
 
 }  // namespace gpuseat

@@ -16,7 +16,7 @@ namespace {
 /// command is not found on this node.
 std::vector<std::string> read_launch_line(const Environment& environment, const Identity& self) {
   const Launcher& launcher = *self.rank.launcher;
-  for (const Ancestor& ancestor : self.process.ancestors) {
+  for (const ProcessStat& ancestor : self.process.ancestors) {
     if (std::ranges::count(launcher.commands, ancestor.name) > 0)
       return read_arguments(ancestor.pid);
   }
@@ -38,7 +38,7 @@ Identity read_identity(const Environment& environment, int pid, const Settings& 
   self.rank = identify_rank(environment, process, settings, given);
   if (!self.rank.launcher->daemons.empty()) {
     if (!nested) process.ancestors = read_ancestors(pid);
-    if (const Ancestor* daemon = find_daemon(*self.rank.launcher, process))
+    if (const ProcessStat* daemon = find_daemon(*self.rank.launcher, process))
       process.daemon = read_daemon(*daemon);
   }
   process.launch_line = read_launch_line(environment, self);
@@ -71,8 +71,8 @@ Identity identify(const Environment& environment, int pid, const Settings& setti
   return read_identity(environment, pid, settings, given);
 }
 
-std::pair<Identity, std::optional<Finding>> identify_or_leave_unnumbered(
-    const Environment& environment, int pid, const Settings& settings) {
+std::pair<Identity, std::optional<Finding>> identify_or_warn(const Environment& environment,
+                                                             int pid, const Settings& settings) {
   try {
     return {identify(environment, pid, settings), std::nullopt};
   } catch (const Error& error) {

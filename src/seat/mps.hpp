@@ -16,6 +16,6 @@ void share_through_mps(const Request& request, Scan& scan, Identity self, Decisi
 
 /// Runs the background process that keeps the MPS daemon alive until all its ranks have exited.
 /// Standard input must be the listening socket that the ranks connect to.
-[[noreturn]] void keep_mps();
+[[noreturn]] void run_mps_keeper();
 
 }  // namespace gpuseat

@@ -35,7 +35,7 @@ std::string join_service(const std::string& name, int pid, const Helpers& helper
   // A service that is shutting down closes the connection without a reply. Its socket name is then
   // free again, so the loop retries.
   while (Clock::now() < helpers.deadline) {
-    Descriptor listener = listen_under(name);
+    Descriptor listener = listen_on(name);
     auto keeper = Connection::connect(name);
     if (listener) start_detached(helpers, "mps", listener.get());
     // The rank closes its copy of the listening socket, so that the name is freed when the service
@@ -65,11 +65,9 @@ void export_service(const Request& request, Scan& scan, const Identity& self, Se
                     "Leave out --mps.");
   const MpsTraits& mps = *traits.mps;
   if (find_program(mps.control_program, request.environment()).empty())
-    throw mps_error(fmt::format("{} is not on PATH", mps.control_program),
-                    fmt::format("Put the driver's {} and {} on PATH, also inside a container.",
-                                mps.control_program, mps.server_program));
+    throw mps_error(fmt::format("{} is not on PATH", mps.control_program), mps.missing_fix);
   if (std::ranges::count(scan.granted_gpus(), "", &Device::uuid) > 0) add_details(scan, request);
-  const View view = under_variables(scan, seat.env).view();
+  const View view = with_variables(scan, seat.env).view();
   std::vector<Device> visible_gpus;
   for (const std::size_t row : view.visible) visible_gpus.push_back(view.gpus[row]);
   // An MPS server can use only one MIG slice, so with MIG it serves only the GPUs that this rank
@@ -84,16 +82,16 @@ void export_service(const Request& request, Scan& scan, const Identity& self, Se
   std::ranges::sort(gpus);
   // `launch` determines which ranks share a service. It includes the PID namespace, because the
   // service tracks ranks by pid, and a pid is meaningless in another namespace.
-  const std::string launch = fmt::format("{} {} {} {} {} {}", ::geteuid(), scan.machine.host,
-                                         launch_name(self, scan.machine.host), launch_of(self),
-                                         join(gpus, ","), Files().link_target("/proc/self/ns/pid"));
+  const std::string launch = fmt::format(
+      "{} {} {} {} {} {}", ::geteuid(), scan.machine.host, launch_name(self, scan.machine.host),
+      launcher_process_id(self), join(gpus, ","), Files().link_target("/proc/self/ns/pid"));
   const std::string folder =
       join_service(private_socket_prefix(machine_socket_prefix(request.files) + launch) + "/mps",
                    self.process.pid, helpers, mps);
   if (!Files().exists(folder))
-    throw mps_error(
-        fmt::format("the MPS service's folder {} can't be seen from this rank", shell_word(folder)),
-        "Give all the node's ranks the same TMPDIR.");
+    throw mps_error(fmt::format("the MPS service's folder {} can't be seen from this rank",
+                                shell_quote(folder)),
+                    "Give all the node's ranks the same TMPDIR.");
   seat.env[mps.pipe_variable] = folder;
   seat.env[traits.masks.front()] = own;
 }

@@ -66,10 +66,11 @@ void serve_ranks(int listener) {
 
 }  // namespace
 
-void keep_mps() {
+void run_mps_keeper() {
   detach("gpuseat-mps");
   const int listener = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) silence(descriptor);
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    redirect_to_null(descriptor);
   // The MPS service works for all the ranks, so it must not keep the CPU binding of the rank that
   // started it.
   ProcessBinding().bind_cpus(own_cpuset());

@@ -19,7 +19,7 @@ void check_bindable(const Machine& machine, const Settings& settings) {
   if (settings.bind == Bind::none || machine.live() || machine.host == host_name()) return;
   throw usage_error(
       fmt::format("The machine file {} describes another node, so its CPUs can't be bound here.",
-                  shell_word(machine.file)),
+                  shell_quote(machine.file)),
       fmt::format("Use {}, or leave out {}.", settings.spell("--bind", "none"),
                   settings.name_as_set("--machine")));
 }
@@ -73,7 +73,7 @@ void check_compute_modes(const Request& request, Scan& scan, Decision& decision)
       !traits_of(scan.vendor).has_compute_modes)
     return;
   Management& management = scan.machine.driver(scan.vendor).management;
-  if (scan.machine.live() && management == Management::unasked) {
+  if (scan.machine.live() && management == Management::not_queried) {
     try {
       backend_of(scan.vendor).read_compute_modes(request.helpers, decision.shared, scan.machine);
     } catch (const Error&) {
@@ -91,7 +91,7 @@ void check_compute_modes(const Request& request, Scan& scan, Decision& decision)
 /// they never change it, so the command and the library place ranks identically.
 Decision find_seats(const Request& request, Scan& scan, const Peers& peers) {
   if (peers.own && !scan.view().grant.empty()) check_bindable(scan.machine, request.settings);
-  if (links_matter(scan, peers, request.settings)) add_links(scan.machine, request, scan.vendor);
+  if (needs_link_info(scan, peers, request.settings)) add_links(scan.machine, request, scan.vendor);
   Decision decision = decide(scan, peers, request.settings);
   if (request.settings.needs_serials()) {
     const std::vector<Device> decided_on = scan.granted_gpus();
@@ -106,7 +106,7 @@ Decision find_seats(const Request& request, Scan& scan, const Peers& peers) {
 
 Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need) {
   const Settings& settings = request.settings;
-  Decision decision = scan.view().grant.empty() && need == GpuNeed::as_settings_say
+  Decision decision = scan.view().grant.empty() && need == GpuNeed::per_settings
                           ? decide_without_gpu(scan, peers, settings)
                           : find_seats(request, scan, peers);
   try {
@@ -121,7 +121,7 @@ Decision Seating::take(const Peers& peers, ProcessBinding& binding, GpuNeed need
   Seat& seat = decision.plan.seats.front();
   seat.findings = decision.plan.findings;
   if (decision.rebinds) bind_cpus(seat, binding, settings);
-  if (decision.memory != Memory::as_it_is) bind_memory(seat, binding, decision.memory, settings);
+  if (decision.memory != Memory::unchanged) bind_memory(seat, binding, decision.memory, settings);
   if (purpose == Purpose::selected_seat) {
     // A program that calls the library keeps its environment unchanged, and selects the GPU by the
     // device ordinal that it has now.

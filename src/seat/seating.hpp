@@ -12,7 +12,7 @@ namespace gpuseat {
 
 /// `plan_settings` lists the settings that `gpuseat plan` and the library's plan() accept.
 inline const CommandSettings plan_settings{
-    {Group::plan, Group::machine, Group::sites_machine, Group::look, Group::deadline},
+    {Group::plan, Group::machine, Group::site_machine, Group::detection, Group::deadline},
     {{"--serials", "yes"}}};
 
 /// Returns a process's rank and launcher. If `numbers` is set, it is used instead of --local-rank
@@ -22,12 +22,12 @@ Identity identify(const Environment& environment, int pid, const Settings& setti
 
 /// Works like identify(), except where that would throw. It then returns the process as if it had
 /// no launcher, together with the error as a warning.
-std::pair<Identity, std::optional<Finding>> identify_or_leave_unnumbered(
-    const Environment& environment, int pid, const Settings& settings);
+std::pair<Identity, std::optional<Finding>> identify_or_warn(const Environment& environment,
+                                                             int pid, const Settings& settings);
 
 /// GpuNeed determines what happens when a rank has no GPU. With `required`, that is an error. With
-/// `as_settings_say`, which `gpuseat run` uses, the settings may let the program start without one.
-enum class GpuNeed { required, as_settings_say };
+/// `per_settings`, which `gpuseat run` uses, the settings may let the program start without one.
+enum class GpuNeed { required, per_settings };
 
 /// A Seating chooses one process's GPUs and CPUs (its seat) and applies that choice. The
 /// constructor scans the node, and take() does the rest. Between the two, the caller can wait for

@@ -97,11 +97,11 @@ struct Settings {
 enum class Group {
   deadline,
   machine,
-  /// A command that has `sites_machine` also accepts `machine` from the site's configuration file.
+  /// A command that has `site_machine` also accepts `machine` from the site's configuration file.
   /// Other commands inspect the real node unless the user names a machine file.
-  sites_machine,
-  /// `look` holds the settings that control how GPUs are detected: --vendor and --ask.
-  look,
+  site_machine,
+  /// `detection` holds the settings for how GPUs are detected: --vendor and --ask.
+  detection,
   plan,
   rank,
   run,

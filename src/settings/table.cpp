@@ -217,9 +217,9 @@ constexpr auto setting_rows = std::to_array<Setting>({
     {"--machine", Group::machine, type_of<&Settings::machine>(), "FILE",
      "Use an hwloc XML file, a snapshot or example:NAME in place of this node. The examples are",
      example_names},
-    {"--vendor", Group::look, type_of<&Settings::vendor>(), "",
+    {"--vendor", Group::detection, type_of<&Settings::vendor>(), "",
      "Use this vendor's GPUs (default: the vendor with the most usable GPUs)"},
-    {"--ask", Group::look, type_of<&Settings::ask>(), "",
+    {"--ask", Group::detection, type_of<&Settings::ask>(), "",
      "Query the GPU runtime for its devices, in a child process (default auto: only if gpuseat "
      "can't predict them reliably)"},
     {"--deadline", Group::deadline, type_of<&Settings::deadline>(), "SECONDS",

@@ -76,7 +76,7 @@ void read_site_file(std::string_view bytes) {
   const SiteFile file = parse_site_file(bytes, "file", "gpu07.example.org");
   // A value that the configuration file's parser accepted must never fail a job, so
   // resolve_settings must not throw.
-  resolve_settings({}, {}, file, {{Group::plan, Group::rank, Group::look, Group::deadline}},
+  resolve_settings({}, {}, file, {{Group::plan, Group::rank, Group::detection, Group::deadline}},
                    Language::command);
   must(!contains(findings_text(file.findings, {}), "\x1b"));
 }
@@ -94,7 +94,7 @@ void read_kernel_text(std::string_view bytes) {
 /// replaced by a plain copy.
 void read_program_file(std::string_view bytes) {
   for (const auto& [name, content] : parse_elf(bytes).sections) must(contains(bytes, content));
-  const Unpack copy = [](Packing, std::string_view packed, std::size_t size) {
+  const Decompress copy = [](Compression, std::string_view packed, std::size_t size) {
     return std::string(packed.substr(0, size));
   };
   for (const Vendor vendor : {Vendor::nvidia, Vendor::amd}) {

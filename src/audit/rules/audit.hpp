@@ -48,6 +48,6 @@ Audit audit_cards(const Record& record);
 /// node if that is known, and the host name otherwise.
 std::vector<std::string> bad_nodes(const Audit& audit);
 /// Returns whether `finding` is a fault of the node itself, rather than of how the job was started.
-bool blames_node(const Finding& finding);
+bool is_node_fault(const Finding& finding);
 
 }  // namespace gpuseat

@@ -17,7 +17,7 @@ bool is_superseded(const JobNode& node, const JobRank& rank, const Finding& find
     });
   }
   const bool explains_no_gpu = seat.visible.empty() && &finding == &seat.findings.front();
-  if (explains_no_gpu && !seat.failed && !blames_node(finding)) return true;
+  if (explains_no_gpu && !seat.failed && !is_node_fault(finding)) return true;
   return finding.severity != Severity::error &&
          is_one_of(finding.code,
                    {"shared-gpu"_code, "idle-gpu"_code, "far-cpus"_code, "far-memory"_code,
@@ -33,7 +33,7 @@ std::string address_in(std::string_view message) {
 }
 
 Fault fault_of(const JobNode& node, std::size_t rank, const Finding& finding) {
-  Fault fault{finding.code, finding.severity, {}, {}, blames_node(finding)};
+  Fault fault{finding.code, finding.severity, {}, {}, is_node_fault(finding)};
   for (std::size_t gpu = 0; gpu < node.gpus.size(); ++gpu) {
     const std::string& pci = node.gpus[gpu].slot->pci;
     if (!pci.empty() && contains(finding.message, pci)) fault.gpus.push_back(gpu);
@@ -56,7 +56,7 @@ void add_fault(JobNode& node, Fault fault) {
 
 }  // namespace
 
-bool blames_node(const Finding& finding) {
+bool is_node_fault(const Finding& finding) {
   return finding.severity != Severity::note &&
          is_one_of(finding.code,
                    {"gpu-missing"_code,     "gpu-unbound"_code,     "gpu-lost"_code,

@@ -22,7 +22,7 @@ constexpr const char* remake_fix =
     "Make the file again on the node, with: gpuseat snapshot > node.xml (or: lstopo node.xml)";
 
 Error bad_file(const std::string& name, std::string_view why, std::string fix = remake_fix) {
-  return {"bad-machine-file"_code, fmt::format("The machine file {} {}.", shell_word(name), why),
+  return {"bad-machine-file"_code, fmt::format("The machine file {} {}.", shell_quote(name), why),
           std::move(fix)};
 }
 
@@ -73,7 +73,7 @@ std::string read_xml(const std::string& path) {
   if (contains(text, "<topology version=\"3")) {
     throw bad_file(path, "is in hwloc's XML 3 format, which hwloc 2 can't read",
                    fmt::format("Convert with hwloc 3: lstopo -i {} --export-xml-flags v2 v2.xml",
-                               shell_word(path)));
+                               shell_quote(path)));
   }
   if (nests_too_deep(text))
     throw bad_file(path, fmt::format("nests deeper than {} levels", limits::nesting));

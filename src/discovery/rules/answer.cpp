@@ -105,7 +105,7 @@ void adopt(View& view, const Answer& answer) {
 
   const bool by_mask =
       view.uncertainty == Uncertainty::mixed_models && !view.masks.empty() && !rows.empty();
-  hide_others(view, predicted, rows, by_mask ? view.masks[0].variable : "the runtime");
+  mark_hidden(view, predicted, rows, by_mask ? view.masks[0].variable : "the runtime");
   show(view, rows, true);
   view.answer = answer;
   if (rows.empty()) view.status = failure;

@@ -35,7 +35,7 @@ Count count_usable(const Scan& scan, bool sycl) {
               sycl ? predict_sycl(scan) : count_of(scan.view()),
               {}};
   if (count.tally.status == Status::ok) {
-    count.findings = seating_caveats(scan);
+    count.findings = seat_warnings(scan);
     if (sycl)
       std::erase_if(count.findings,
                     [](const Finding& each) { return each.code == "vendor-chosen"_code; });

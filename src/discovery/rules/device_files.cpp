@@ -41,7 +41,7 @@ Finding refused_by_security_module(const RuleContext& context,
                       denied.front().group.empty()
                           ? ""
                           : fmt::format(", though mode {:03o} allows it", denied.front().mode)),
-          likeliest_first(causes)};
+          fix_for_causes(causes)};
 }
 
 }  // namespace
@@ -80,9 +80,9 @@ void find_denied_files(const RuleContext& context, Findings& findings) {
     fix =
         context.system_info.container.empty()
             ? fmt::format("Join the file's group, then log in again: sudo usermod -aG {} \"$USER\"",
-                          shell_word(first.group))
+                          shell_quote(first.group))
             : fmt::format("Start the container in the file's group: --group-add {}",
-                          shell_word(first.group));
+                          shell_quote(first.group));
   }
   // Blame a security module if the file's mode allows access, or if the mode is unknown (`group` is
   // then empty), because such a module may also refuse stat().

@@ -191,7 +191,7 @@ Diagnosis diagnose(const Scan& scan, const Diagnosis& of_program) {
   append(result.findings, of_program.findings);
   std::ranges::copy(of_program.checks, std::back_inserter(result.checks));
   note_other_vendors(scan, result.findings);
-  append(result.findings, scan.file_faults);
+  append(result.findings, scan.config_findings);
   std::ranges::stable_sort(result.findings, std::greater{}, &Finding::severity);
   return result;
 }
@@ -202,7 +202,7 @@ Finding first_cause(const Scan& scan) {
   return findings.empty() ? unexplained_failure(context) : findings.front();
 }
 
-Findings recording_caveats(const Scan& scan) {
+Findings record_warnings(const Scan& scan) {
   Findings findings;
   for (const Rule rule : {find_undescribed_gpus, find_management_failure, find_late_runtime})
     rule({scan, scan.vendor}, findings);
@@ -216,9 +216,9 @@ Finding unknown_compute_modes(const Scan& scan) {
                             "it is unknown whether a shared GPU is in exclusive-process mode");
 }
 
-Findings seating_caveats(const Scan& scan) {
+Findings seat_warnings(const Scan& scan) {
   const RuleContext context(scan, scan.vendor);
-  Findings findings = scan.file_faults;
+  Findings findings = scan.config_findings;
   for (const Rule rule :
        {find_lost_gpus, find_unusable_gpus, find_denied_files, find_undescribed_gpus,
         find_mask_faults, find_late_runtime, find_misprediction}) {

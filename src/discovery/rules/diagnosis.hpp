@@ -36,13 +36,13 @@ Diagnosis diagnose(const Scan& scan, const Diagnosis& of_program = {});
 Finding first_cause(const Scan& scan);
 /// Returns the warnings and notes to print when the GPUs of `scan.vendor` are assigned to ranks,
 /// such as a lost GPU or a faulty visibility mask.
-Findings seating_caveats(const Scan& scan);
+Findings seat_warnings(const Scan& scan);
 /// Returns the finding that the GPUs' compute modes are unknown because the management library
 /// (such as NVML) did not answer. It is meant for ranks that share a GPU.
 Finding unknown_compute_modes(const Scan& scan);
 /// Returns the warnings and notes to store in a rank's record of its GPUs. They report which facts
 /// are missing because a vendor's library failed or timed out.
-Findings recording_caveats(const Scan& scan);
+Findings record_warnings(const Scan& scan);
 /// Returns a finding if the vendor's runtime, with no visibility mask set, numbers the GPUs
 /// differently from the vendor's smi tool (such as nvidia-smi).
 std::optional<Finding> order_mismatch(const Scan& scan, Vendor vendor);

@@ -88,7 +88,7 @@ void find_faulty_cards(const RuleContext& context, Findings& findings) {
 /// on Linux" in the CUDA C++ Programming Guide 13.0. Virtual machines are skipped, because they
 /// need their IOMMU.
 void find_translating_iommu(const RuleContext& context, Findings& findings) {
-  const auto gpus = gpus_to_suit(context);
+  const auto gpus = target_gpus(context);
   const LinkTable links(context.scan.machine, gpus);
   for (std::size_t at = 1; at < gpus.size() && !context.system_info.guest; ++at) {
     if (!gpus[at].behind_iommu || gpus[at].pci == gpus[0].pci || links.between(0, at) != nullptr)

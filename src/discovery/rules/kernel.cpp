@@ -58,7 +58,7 @@ Finding unstarted_gpu(const RuleContext& context, const Device& gpu) {
   return {causes.size() == 1 ? "wrong-module"_code : "gpu-not-started"_code, Severity::error,
           fmt::format("{} is on the PCI bus and has a driver, but {} does not list it.{}",
                       describe(gpu), context.traits.management_title, certain_cause(causes)),
-          likeliest_first(causes), gpu.uuid};
+          fix_for_causes(causes), gpu.uuid};
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ void find_missing_driver(const RuleContext& context, Findings& findings) {
                          : fmt::format("the {} driver holds, with no compute interface",
                                        first.other_driver),
                      certain_cause(causes)),
-         likeliest_first(causes), join(unbound, "\n", describe)});
+         fix_for_causes(causes), join(unbound, "\n", describe)});
   } else if (context.view.gpus.empty() && !context.driver.loaded) {
     findings.push_back(no_gpu_or_driver(context));
   } else if (context.view.gpus.empty()) {

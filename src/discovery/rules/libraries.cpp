@@ -24,7 +24,7 @@ void find_missing_library(const RuleContext& context, Findings& findings) {
         "Add the library's folder to the loader's path: export "
         "LD_LIBRARY_PATH={0}:$LD_LIBRARY_PATH\nIf that folder lacks the link that ends in .so.1: "
         "ldconfig {0}",
-        shell_word(folder));
+        shell_quote(folder));
   }
   findings.push_back(
       {"library-missing"_code, Severity::warning,

@@ -128,7 +128,7 @@ std::vector<Device> all_gpus(const Scan& scan) {
 
 Wiring wiring_of(const Scan& scan) {
   const auto gpus = all_gpus(scan);
-  Wiring wiring{{gpus.begin(), gpus.end()}, {}, true, scan.file_faults};
+  Wiring wiring{{gpus.begin(), gpus.end()}, {}, true, scan.config_findings};
   const LinkTable table(scan.machine, gpus);
   for (const auto& [ends, link] : table.all()) wiring.links.push_back(link);
   if (gpus.empty()) wiring.findings.push_back(first_cause(scan));

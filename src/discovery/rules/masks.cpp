@@ -96,7 +96,7 @@ std::string mask_fix(const RuleContext& context, const MaskReading& mask) {
   }
   if (trim(mask.value) == scheduler.no_gpu_mask) return scheduler.no_gpu_mask_fix;
   if (const auto intended = intended_mask(mask, context.view))
-    return fmt::format("export {}={}", mask.variable, shell_word(*intended));
+    return fmt::format("export {}={}", mask.variable, shell_quote(*intended));
   if (scheduler_job(context.environment).exists && !is_renumbered(context, mask)) {
     return fmt::format("Leave {} as {} sets it, and request GPUs with {}N", mask.variable,
                        scheduler.title, scheduler.gpu_option);

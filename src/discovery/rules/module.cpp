@@ -12,7 +12,7 @@ Cause blocked_module(const RuleContext& context) {
     return {what, "Take that option off the kernel's command line in the boot loader, and reboot."};
 
   return {what, fmt::format("Take that line out of {}, then: sudo {} && sudo modprobe {}",
-                            shell_word(module.blocked_by),
+                            shell_quote(module.blocked_by),
                             context.system_info.red_hat ? "dracut --force" : "update-initramfs -u",
                             context.traits.kernel_module)};
 }
@@ -25,7 +25,7 @@ Cause module_of_other_kernel(const RuleContext& context) {
           fmt::format("sudo {}-{} && sudo dkms autoinstall && sudo modprobe {}\nWithout DKMS, "
                       "install the module's package for this kernel, or boot the other one.",
                       system.red_hat ? "dnf install kernel-devel" : "apt install linux-headers",
-                      shell_word(system.kernel), context.traits.kernel_module)};
+                      shell_quote(system.kernel), context.traits.kernel_module)};
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ Finding no_gpu_or_driver(const RuleContext& context) {
                    fmt::format("No {} or driver here{}.", kind, why), std::move(fix)};
   };
   if (!machine.live()) {
-    return finding(fmt::format(": the machine file {} lists none", shell_word(machine.file)),
+    return finding(fmt::format(": the machine file {} lists none", shell_quote(machine.file)),
                    "Make the file on a GPU node, with: gpuseat snapshot > node.xml");
   }
   if (std::ranges::any_of(context.scan.views,

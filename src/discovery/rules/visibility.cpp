@@ -58,7 +58,7 @@ void predict_views(Scan& scan) {
   if (!scan.vendor_given) scan.vendor = choose_vendor(scan.views);
 }
 
-Scan under_variables(Scan scan, const Exports& changes) {
+Scan with_variables(Scan scan, const Exports& changes) {
   for (const auto& [name, value] : changes) scan.environment.set(name, value);
   scan.vendor_given = true;
   if (std::ranges::none_of(mask_variables(),

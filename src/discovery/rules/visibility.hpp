@@ -13,7 +13,7 @@ View predict(const Machine& machine, const Environment& environment, Vendor vend
 void predict_views(Scan& scan);
 /// Returns `scan` as it would be after applying `changes` to its environment, with the vendor
 /// unchanged. The visible GPUs are predicted again only if `changes` includes a visibility mask.
-Scan under_variables(Scan scan, const Exports& changes);
+Scan with_variables(Scan scan, const Exports& changes);
 /// Predicts how many GPUs SYCL shows, by applying ONEAPI_DEVICE_SELECTOR to the GPUs that CUDA, HIP
 /// and Level Zero show. It returns only a count, because SYCL's order has not been verified.
 RuntimeCount predict_sycl(const Scan& scan);

@@ -31,7 +31,7 @@ class BuildChecker {
     if (context_.view.gpus.empty()) return findings_;
     if (check_vendor()) {
       check_driver();
-      for (const Device& gpu : gpus_to_suit(context_)) {
+      for (const Device& gpu : target_gpus(context_)) {
         if (!has_error(findings_)) check_code(gpu);
       }
     }

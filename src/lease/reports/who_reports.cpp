@@ -17,7 +17,7 @@ std::string memory_bar(const GpuUse& use) {
 }
 
 std::string age_of(const LeaseInfo& info, std::int64_t now) {
-  return info.since ? span_text(std::chrono::milliseconds(now - *info.since)) : "";
+  return info.since ? duration_text(std::chrono::milliseconds(now - *info.since)) : "";
 }
 
 std::string terms_of(const GpuUser& user, std::int64_t now) {
@@ -27,9 +27,9 @@ std::string terms_of(const GpuUser& user, std::int64_t now) {
                                : "";
   if (!user.leased) return "none" + uses;
   return (info.memory_bytes ? gib_text(*info.memory_bytes) + " GiB" + uses : "whole") +
-         (info.until
-              ? fmt::format(", {} left", span_text(std::chrono::milliseconds(*info.until - now)))
-              : "");
+         (info.until ? fmt::format(", {} left",
+                                   duration_text(std::chrono::milliseconds(*info.until - now)))
+                     : "");
 }
 
 std::string cut_to(const std::string& text, std::size_t room) {

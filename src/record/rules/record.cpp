@@ -11,7 +11,7 @@ namespace gpuseat {
 namespace {
 
 void name_job(Record& record, const Environment& environment, const Identity& self) {
-  record.launch = launch_of(self);
+  record.launch = launcher_process_id(self);
   record.job = launch_name(self, record.host);
   for (const char* variable : scheduler.job_variables) {
     if (environment.get(variable).empty()) continue;
@@ -81,7 +81,7 @@ Record make_record(const Scan& scan, const Identity& self,
   }
   if (view.visible.empty() && !scan.environment.has("GPUSEAT_SEAT_NO_GPU"))
     record.findings.push_back(first_cause(scan));
-  append(record.findings, recording_caveats(scan));
+  append(record.findings, record_warnings(scan));
   record.driver_version = scan.machine.driver(scan.vendor).version;
 
   record.cpus = self.process.cpus;
