@@ -1,4 +1,4 @@
-# All that is needed to build gpuseat without root:
+# This environment has all that is needed to build gpuseat without root:
 #   conda env create -f environment.yml && conda activate gpuseat
 #   make install PREFIX=$CONDA_PREFIX && pip install .
 name: gpuseat

@@ -6,7 +6,7 @@ add_executable(gpuseat::cli ALIAS gpuseat_cli)
 gpuseat_target(gpuseat_cli)
 set_target_properties(gpuseat_cli PROPERTIES OUTPUT_NAME gpuseat EXPORT_NAME cli)
 target_link_libraries(gpuseat_cli PRIVATE gpuseat_commands)
-# Where hwloc comes from conda or a module, the program must find it without that being loaded.
+# Where hwloc comes from conda or a module, the program must find it even if that is not loaded.
 set_target_properties(gpuseat_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Loading libstdc++ would be a third of the time that every rank spends in gpuseat.

@@ -14,10 +14,13 @@ namespace {
 
 Finding seat_report(const Seating& seating, const Seat& seat) {
   const Choices choices = choices_to_report(seating.request.settings);
+  const std::string gpus = seat.gpus.empty()
+                               ? "no GPU"
+                               : fmt::format("{} (the program selects device {})",
+                                             join(seat.gpus, ", ", describe), seat.device);
   return {"seated"_code, Severity::note,
-          fmt::format("Launcher {}; {}; device {}; CPUs {}.{}", seating.self.rank.launcher->name,
-                      seat.gpus.empty() ? "no GPU" : join(seat.gpus, ", ", describe), seat.device,
-                      seat.cpus.to_string(),
+          fmt::format("This rank gets {} and CPUs {}. Its launcher is {}.{}", gpus,
+                      seat.cpus.to_string(), seating.self.rank.launcher->name,
                       choices.empty() ? "" : fmt::format(" Settings: {}.", choices_text(choices)))};
 }
 

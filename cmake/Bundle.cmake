@@ -1,4 +1,4 @@
-# A build to hand out, which needs nothing of the system's but glibc and libgcc.
+# These rules make a build to hand out, which needs no system library but glibc and libgcc.
 set(private_folder ${CMAKE_INSTALL_LIBDIR}/gpuseat)
 foreach(name libhwloc.so.15 libexpat.so.1)
   file(REAL_PATH ${GPUSEAT_BUNDLE}/lib/${name} library)

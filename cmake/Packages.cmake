@@ -1,5 +1,5 @@
-# The .deb, the RPM and the tarball. The Slurm plugin and gpuseat-allreduce are packages of their own,
-# so that gpuseat's is tied to no Slurm release and brings no MPI.
+# These rules make the .deb, the RPM and the tarball. The Slurm plugin and gpuseat-allreduce have their
+# own packages, so that the main package depends on no Slurm release and no MPI.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The gpuseat project")
 set(CPACK_PACKAGE_VENDOR ${CPACK_PACKAGE_CONTACT})

@@ -25,7 +25,7 @@ add_executable(binding_test programs/binding.cpp)
 gpuseat_target(binding_test)
 target_link_libraries(binding_test PRIVATE gpuseat Threads::Threads)
 
-# As an application would build it.
+# The two seat programs are built as an application would build them.
 add_executable(seat programs/seat.cpp)
 set_target_properties(seat PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_compile_options(seat PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Werror)

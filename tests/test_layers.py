@@ -34,7 +34,9 @@ def matches(pattern, files, outside=()):
 
 
 def test_the_manual_lists_every_folder():
-    assert sorted(LAYERS) == sorted(path.name for path in (SOURCE / "src").iterdir() if path.is_dir())
+    assert sorted(LAYERS) == sorted(
+        path.name for path in (SOURCE / "src").iterdir() if path.is_dir()
+    )
     assert len(LAYERS) <= 16
 
 

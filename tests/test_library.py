@@ -1,6 +1,5 @@
 """The library in applications, alone and over real MPI."""
 
-import re
 import shutil
 
 import pytest

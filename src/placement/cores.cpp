@@ -89,15 +89,17 @@ class Matching {
   }
 
  private:
+  /// A Team holds the ranks whose GPUs are near the same CPUs.
   struct Team {
     CpuSet near;
     Indices ranks;
     Indices zones;
     bool full = false;
   };
+  /// A Zone holds the cores that are near the GPUs of the same ranks.
   struct Zone {
     Indices cores;
-    /// `given[t]` is the number of this zone's cores that are assigned to team t.
+    /// `given[t]` counts how many of `cores` are assigned to the group of ranks `teams_[t]`.
     std::map<std::size_t, std::size_t> given;
     std::size_t taken = 0;
   };

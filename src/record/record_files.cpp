@@ -39,12 +39,14 @@ std::string save_record(const Helpers& helpers, const std::string& folder, const
           ? write_all(folder == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO, record_line(record))
           : write_with_timeout(helpers, path, record_text(record));
   if (error == 0) return path;
-  throw Error("record-failed"_code,
-              fmt::format("No record can be written in {}: {}.", shell_quote(folder),
-                          error == ETIMEDOUT ? "the write did not end within the deadline of " +
-                                                   helpers.timeout_text()
-                                             : error_text(error)),
-              "Name a folder that has free space, and that every node can write to.");
+  throw Error(
+      "record-failed"_code,
+      fmt::format("No record can be written in {}: {}.", shell_quote(folder),
+                  error == ETIMEDOUT
+                      ? "the write did not end within the deadline of " + helpers.timeout_text()
+                      : error_text(error)),
+      error == EFBIG ? "Raise the limit on the size of files (ulimit -f)."
+                     : "Name a folder that has free space, and that every node can write to.");
 }
 
 bool is_stream(std::string_view folder) {

@@ -29,8 +29,9 @@ struct Change {
 auto& cpu_changes = *new std::vector<Change<CpuSet>>;
 auto& memory_changes = *new std::vector<Change<MemoryPolicy>>;
 
-/// Removes `owner`'s change from the list. Returns the value to restore, or nothing if a later
-/// change is still in effect; that change will then restore the value instead.
+/// Removes `owner`'s change from the list, and returns the value that `caller`, a process or thread
+/// id, must restore. Returns nothing if the change was made in another process or thread. Also
+/// returns nothing if a later change is still in effect, which will then restore that value.
 template <typename Value>
 std::optional<Value> remove_change(std::vector<Change<Value>>& changes, const ProcessBinding* owner,
                                    long caller) {

@@ -7,8 +7,9 @@
 namespace gpuseat {
 namespace {
 
-/// Returns the values of `setting` from the first source that has any: the caller, the environment,
-/// or the site's configuration file. Only a setting that is a list makes use of several values.
+/// Returns all the values that the caller gave for `setting`. Without any, returns the value of its
+/// variable, or else its last line in the site's file. That file does not count if the variable is
+/// set but empty, or for an `outermost_only` setting inside another `gpuseat run`.
 Choices choices_for(const Setting& setting, const Choices& given, const Environment& environment,
                     const Choices& site) {
   Choices found;

@@ -1,4 +1,4 @@
-# Stand-ins for the vendors' libraries, under the real ones' names, in the build's standins/ folder.
+# The stand-ins for the vendors' libraries are built in standins/, under the real libraries' names.
 add_custom_target(standins)
 function(standin name)
   add_library(standin_${name} SHARED ${ARGN})

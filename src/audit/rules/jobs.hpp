@@ -79,7 +79,7 @@ struct TestSetup {
   std::uint64_t bytes = 0;
   std::string link;
 
-  auto operator<=>(const TestSetup&) const = default;
+  auto operator<=>(const TestSetup&) const = default;  // NOLINT(modernize-use-nullptr): clang 14
   /// Returns whether the test involves only one GPU. The result of a GPU-to-GPU copy or of a
   /// collective can't be attributed to one GPU.
   [[nodiscard]] bool of_one_gpu() const { return test != "peer" && test != "allreduce"; }

@@ -69,7 +69,7 @@ bool is_node_fault(const Finding& finding) {
 }
 
 Finding with_other_hosts(SharedFinding shared) {
-  auto& [finding, hosts] = shared;
+  auto [finding, hosts] = std::move(shared);
   hosts.erase(hosts.begin());
   if (!hosts.empty())
     finding.message += fmt::format(" Likewise on {}.", host_list(hosts, hosts_in_a_message));
