@@ -14,14 +14,17 @@ namespace {
 
 Finding seat_report(const Seating& seating, const Seat& seat) {
   const Choices choices = choices_to_report(seating.request.settings);
+  const Launcher* launcher = seating.self.rank.launcher;
   const std::string gpus = seat.gpus.empty()
                                ? "no GPU"
                                : fmt::format("{} (the program selects device {})",
                                              join(seat.gpus, ", ", describe), seat.device);
-  return {"seated"_code, Severity::note,
-          fmt::format("This rank gets {} and CPUs {}. Its launcher is {}.{}", gpus,
-                      seat.cpus.to_string(), seating.self.rank.launcher->name,
-                      choices.empty() ? "" : fmt::format(" Settings: {}.", choices_text(choices)))};
+  return {
+      "seated"_code, Severity::note,
+      fmt::format("This rank gets {} and CPUs {}. {}.{}", gpus, seat.cpus.to_string(),
+                  launcher == &no_launcher() ? "It has no launcher"
+                                             : fmt::format("Its launcher is {}", launcher->name),
+                  choices.empty() ? "" : fmt::format(" Settings: {}.", choices_text(choices)))};
 }
 
 void print_findings(const Invocation& invocation, const Seating& seating, const Decision& decision,

@@ -141,7 +141,7 @@ class NodeCheck {
     if (is_node_fault(finding)) return;
     finding.code = finding.code == "device-unavailable"_code ? "gpu-busy"_code : "not-checked"_code;
     finding.severity = Severity::warning;
-    finding.message += " gpuseat's own test kernel therefore did not check this GPU.";
+    finding.message += " gpuseat's own test of this GPU is therefore incomplete.";
   }
 
   void start_helper(CardCheck& card) const {

@@ -2,6 +2,8 @@
 
 #include <gpuseat/finding.hpp>
 
+#include "model/catalogue.hpp"
+
 namespace gpuseat {
 
 const HwlocLibrary& hwloc() {
