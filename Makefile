@@ -84,13 +84,14 @@ reference:
 	@tools/need doxygen python3
 	tools/reference
 
-# The counters slow every process down, so a failed test does not keep the report from being made.
+# The tests that are left out limit file sizes or memory, or list symbols, and gcov disturbs those.
+UNDER_GCOV = not (fill_the_log or limit_on_file_size or internal-error or allowed_symbols)
 coverage:
 	@tools/need $(TEST_PACKAGES) gcovr
 	cmake --preset coverage --log-level=WARNING && cmake --build --preset coverage
 	find build/coverage -name '*.gcda' -delete
 	build/coverage/bin/unit_tests --gtest_brief=1
-	-GPUSEAT_BUILD=build/coverage $(PYTEST) -n 2 -m "not crowd"
+	GPUSEAT_BUILD=build/coverage $(PYTEST) -n 2 -m "not crowd" -k "$(UNDER_GCOV)"
 	tools/coverage
 
 check-deep:

@@ -13,11 +13,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 ALLOWED_SKIPS = SOURCE / "tests/allowed-skips.txt"
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    """Turns a skipped test into a failure in CI, unless its reason is listed."""
-    report = (yield).get_result()
-    if not report.skipped or os.environ.get("CI") != "true":
+def fail_unlisted_skip(report):
+    """Turns a skipped test or module into a failure in CI, unless its reason is listed."""
+    if not report.skipped or hasattr(report, "wasxfail") or os.environ.get("CI") != "true":
         return
     reason = report.longrepr[2].removeprefix("Skipped: ")
     if reason not in ALLOWED_SKIPS.read_text().splitlines():
@@ -26,6 +24,16 @@ def pytest_runtest_makereport():
             f"The test was skipped: {reason}. Make CI install what the test needs, or add that "
             f"reason to {ALLOWED_SKIPS.relative_to(SOURCE)}."
         )
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    fail_unlisted_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    fail_unlisted_skip((yield).get_result())
 
 
 @pytest.fixture

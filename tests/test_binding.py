@@ -40,3 +40,13 @@ def test_scenario_105_leases_restore_the_binding_in_either_order(two, cores, fir
 def test_the_end_of_a_lease_keeps_the_cpus_of_a_later_seat(two, cores):
     start, _, end = states(two, "seat", cores)
     assert end == ({cores[0]}, start[1])
+
+
+def test_each_thread_gets_its_own_cpus_back(two, cores):
+    start, pinned, end = states(two, "thread", cores)
+    assert (pinned[0], end) == ({cores[1]}, start)
+
+
+def test_an_exit_handler_can_call_the_c_library(two):
+    done = execute(BINDING_TEST, "exit", env=two.env)
+    assert (done.status, done.out, done.err) == (0, "bad-rank\nbad-rank\n", "")

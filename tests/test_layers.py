@@ -16,17 +16,19 @@ def code_in(*folders):
     """Returns the text of each C++ file in the folders without its comments, by relative path."""
     return {
         str(file.relative_to(SOURCE)): STRING_OR_COMMENT.sub(
-            lambda match: "" if match[0].startswith("/") else match[0], file.read_text()
+            lambda match: "\n" * match[0].count("\n") if match[0].startswith("/") else match[0],
+            file.read_text(),
         )
         for folder in folders
-        for file in sorted((SOURCE / folder).rglob("*.[ch]pp"))
+        for file in sorted((SOURCE / folder).rglob("*"))
+        if file.suffix in (".cpp", ".hpp", ".c", ".h")
     }
 
 
 def matches(pattern, files, outside=()):
     """Returns each match of the pattern, apart from those in paths that start with `outside`."""
     return [
-        f"{path}: {match[0]}"
+        f"{path}:{len(code[: match.end()].splitlines())}: {match[0]}"
         for path, code in files.items()
         if not path.startswith(outside)
         for match in re.finditer(pattern, code)
@@ -42,6 +44,7 @@ def test_the_manual_lists_every_folder():
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_folder_includes_only_itself_and_earlier_folders(layer):
+    """If this fails, move the shared code to an earlier folder of the manual's table."""
     allowed = "|".join(LAYERS[: LAYERS.index(layer) + 1])
     forbidden = rf'#include "(?!(?:{allowed})/\w|page\.inc).*|#include <(?:{"|".join(LAYERS)})/.*'
     assert matches(forbidden, code_in(f"src/{layer}")) == []
@@ -58,14 +61,16 @@ MANUAL = ("src/model/node_codes.hpp", "src/model/job_codes.hpp", "src/settings/t
 
 
 def test_only_the_launcher_folder_knows_slurm():
+    """If this fails, add the fact or the advice to src/launcher/scheduler.hpp."""
     # names.hpp lists the words that --launcher accepts.
     exempt = ("src/launcher/", "src/model/names.hpp", *MANUAL)
     assert matches(r"(?i)slurm|\b(srun|sbatch|salloc|sinfo|gres)\b", code_in("src"), exempt) == []
     # The commands show srun in their examples, but read none of Slurm's variables.
-    assert matches(r"SLURMD?_|slurm::|launcher/slurm", code_in("cli")) == []
+    assert matches(r"SLURMD?_|slurm::|launcher/slurm", code_in("cli", "python")) == []
 
 
 def test_only_the_vendor_folder_knows_nvidia():
+    """If this fails, add the fact or the advice to VendorTraits or Backend."""
     exempt = (
         "src/vendor/",
         *MANUAL,
@@ -82,11 +87,11 @@ def test_only_the_vendor_folder_knows_nvidia():
     # CUDART_VERSION is an argument of the public require_gpus().
     nvidia = r"(?i)nvidia|cuda(?!rt_version)|nvml|nvreg|nouveau|cuinit"
     assert matches(nvidia, code_in("src"), exempt) == []
-    assert matches(r'"(CUDA|NVIDIA)_\w+"|nvidia::|::nvidia', code_in("cli")) == []
+    assert matches(r'"(CUDA|NVIDIA)_\w+"|nvidia::|::nvidia', code_in("cli", "python")) == []
 
 
 def test_only_process_binding_changes_the_binding():
-    calls = r"\b(set_affinity|set_memory_policy)\(|sched_setaffinity|set_mempolicy"
+    calls = r"\b(set_affinity|set_memory_policy)\(|_setaffinity|set_mempolicy"
     owners = ("src/os/affinity.", "src/seat/process_binding.cpp")
     assert matches(calls, code_in("src", "cli", "python"), owners) == []
 
@@ -151,10 +156,12 @@ def test_the_compiler_checks_a_finding_code(code, compiles, tmp_path):
 
 
 def test_no_finding_code_avoids_the_compilers_check():
+    """If this fails, write the finding code with the suffix _code."""
     codes = re.findall(r"^\| `(\w+-[\w-]+)` \|", gpuseat("--findings").out, re.M)
     # The base layer comes before the catalogue, and makes the one code bad-usage.
     exempt = ("src/model/node_codes.hpp", "src/model/job_codes.hpp", "src/base/findings.hpp")
-    word = r'"[a-z]+(-[a-z]+)*"(?!_code)'
+    # A misspelt code with a hyphen also fails the test of docs/findings.md in test_doctor.py.
+    word = r'"[\w-]+"(?!_code)'
     plain_strings = [
         rf'"({"|".join(codes)})"(?!_code)',
         rf"\bError[({{]\s*{word}",

@@ -51,8 +51,10 @@ class Lease {
   /// The process still sees its other GPUs, so select Seat::device, or the ordinal of each GPU.
   [[nodiscard]] const Seat& seat() const { return seat_; }
   /// Ends the lease, and restores the CPUs and the memory policy if lease() changed them.
+  /// Each thread gets back the CPUs that it had before lease(), even if it has set others since.
   /// Leases may end in any order: the newest that is left stays in effect. Linux keeps a memory
   /// policy for each thread, so that policy is restored only on the thread that took the lease.
+  /// In a forked child the call does nothing, because the lease belongs to the parent.
   /// A second call does nothing. Other jobs see a GPU as busy while this process has a context on
   /// it, even after the lease has ended.
   void release() { hold_.reset(); }

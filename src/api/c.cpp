@@ -1,6 +1,7 @@
 // This file implements the C API. Its functions never let an exception escape.
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "api/c_status.hpp"
 #include "api/calls.hpp"
@@ -27,9 +28,17 @@ struct gpuseat_seats {
 namespace gpuseat {
 namespace {
 
+thread_local Finding* stored_finding = nullptr;
+
+/// Returns the finding of the calling thread's last call. exit() destroys thread-local objects
+/// before it runs the application's exit handlers, so a call from such a handler gets a new one.
 Finding& last_finding() {
-  thread_local Finding finding;
-  return finding;
+  struct Deleter {
+    ~Deleter() { delete std::exchange(stored_finding, nullptr); }
+  };
+  thread_local const Deleter deleter;
+  if (stored_finding == nullptr) stored_finding = new Finding;
+  return *stored_finding;
 }
 
 void keep_first_warning(const Findings& findings) {

@@ -31,6 +31,8 @@ class ProcessBinding : NonCopyable {
 
  private:
   Lifetime lifetime_;
+  /// `bound_process_` is the id of the process that this object has bound, or 0 if it has not.
+  int bound_process_ = 0;
 };
 
 }  // namespace gpuseat

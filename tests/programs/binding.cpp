@@ -1,5 +1,6 @@
 // This program checks the library's binding across forks and leases, on a node where two GPUs are
-// near different CPUs. Usage: binding_test fork|oldest|newest|seat
+// near different CPUs. Usage: binding_test fork|oldest|newest|seat|thread|exit
+#include <gpuseat/gpuseat.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -85,12 +86,39 @@ void bind_twice(const std::string& order) {
   print_state();
 }
 
+/// Takes and ends a lease on a thread that is pinned to one CPU, and prints both threads' states.
+void lease_on_pinned_thread() {
+  print_state();
+  std::jthread([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(gpuseat::CpuSet::parse(own_cpus()).to_vector().back(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    gpuseat::LeaseOptions options;
+    options.bind = gpuseat::Bind::cpu;
+    gpuseat::lease(options).release();
+    print_state();
+  }).join();
+  print_state();
+}
+
+void print_code_of_failed_call() {
+  int device = 0;
+  gpuseat_take_seat(5, 2, GPUSEAT_BIND_CPU, &device);
+  std::cout << gpuseat_last_code() << '\n';
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {  // NOLINT(*-exception-escape)
   const std::string test = argc > 1 ? argv[1] : "";
   if (test == "fork") {
     fork_during_calls();
+  } else if (test == "thread") {
+    lease_on_pinned_thread();
+  } else if (test == "exit") {
+    std::atexit(print_code_of_failed_call);
+    print_code_of_failed_call();
   } else {
     bind_twice(test);
   }
