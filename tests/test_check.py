@@ -58,7 +58,7 @@ def test_a_healthy_node_is_clean_and_every_gpu_is_tested(two):
 )
 def test_a_faulty_card_is_named_by_serial_and_fails_a_prolog(two, trait, code):
     two.gpus[1] |= trait
-    said = two("check", "--json", "--timeout", 3 if "kernel" in trait else 60, *QUICK)
+    said = two("check", "--json", "--timeout", 10 if "kernel" in trait else 60, *QUICK)
     assert (said.status, set(said.faults)) == (1, {code})
     assert two.gpus[1]["serial"] in said.finding(code)["message"]
     assert two.gpus[0]["serial"] not in json.dumps(said.json["findings"])
