@@ -24,7 +24,7 @@ bool is_service(int pid) {
 }
 
 /// Returns the entry of `use.users` for the lease that process `pid` or its nearest ancestor holds.
-/// If there is no such lease, it adds and returns a new entry for the process.
+/// If none of those processes holds a lease, adds an entry for process `pid` and returns that.
 GpuUser& find_or_add_user(GpuUse& use, int pid) {
   auto lineage = read_ancestors(pid);
   lineage.insert(lineage.begin(), {pid, ""});

@@ -93,9 +93,12 @@ Settings resolve_settings(const Choices& given, const Environment& environment,
     if (std::ranges::count(command.groups, setting.group) == 0) continue;
     for (const Choice& choice : choices_for(setting, given, environment, site.choices)) {
       settings.chosen.push_back(choice);
-      setting.validate(settings.name_as_set(setting.flag), choice.value);
-      if (std::ranges::count(command.ignored, setting.flag) == 0)
-        setting.type.parse(settings, setting.flag, choice.value);
+      const std::string name = settings.name_as_set(setting.flag);
+      if (std::ranges::count(command.ignored, setting.flag) > 0) {
+        setting.validate(name, choice.value);
+      } else {
+        setting.type.parse(settings, name, choice.value);
+      }
     }
   }
   for (const auto& [flag, value, replaces] : command.defaults) {

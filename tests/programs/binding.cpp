@@ -42,7 +42,8 @@ gpuseat::Seat take_bound_seat(int rank) {
   return gpuseat::take_seat(rank, 2, options);
 }
 
-/// Forks while another thread takes seats, and prints how many children could not take a seat.
+/// Forks repeatedly while another thread calls take_seat(). Prints 0 if take_seat() works in every
+/// child, or 1 as soon as it fails or hangs in one.
 void fork_during_calls() {
   constexpr int children = 300;
   constexpr unsigned seconds_until_hung = 10;

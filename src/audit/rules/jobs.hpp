@@ -69,7 +69,8 @@ struct Card {
   std::optional<int> watts_limit{};
   std::optional<int> clock_mhz{};
 
-  /// Returns a copy of `slot` with this card's own UUID and serial.
+  /// Returns this card as a whole Gpu: the fields that it shares with the cards in the same slot of
+  /// other nodes, together with its own UUID and serial number.
   [[nodiscard]] Gpu gpu() const;
 };
 

@@ -24,11 +24,13 @@ bool is_listed(const std::string& name) {
   const auto is_in = [&](std::string_view list) {
     return contains(list, name) && std::ranges::any_of(split(list, ' '), is_name);
   };
+  const auto is_of_vendor = [&](Vendor vendor) {
+    const VendorTraits& traits = traits_of(vendor);
+    return is_in(traits.recorded_variables) || std::ranges::any_of(traits.masks, is_name);
+  };
   return is_in(listed_names) || is_in(scheduler.recorded_variables) ||
-         std::ranges::any_of(
-             vendors, [&](Vendor vendor) { return is_in(traits_of(vendor).recorded_variables); }) ||
+         std::ranges::any_of(vendors, is_of_vendor) ||
          (name.starts_with("GPUSEAT_") && find_setting(name) != nullptr) ||
-         std::ranges::any_of(mask_variables(), is_name) ||
          std::ranges::any_of(launchers(), [&](const Launcher& launcher) {
            return std::ranges::any_of(launcher.rank, is_name) ||
                   std::ranges::any_of(launcher.local_rank, is_name) ||
