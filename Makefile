@@ -11,7 +11,7 @@ AS_OWNER = $(shell [ "$$(id -u) $$(stat -c %U .)" = "0 $$SUDO_USER" ] && echo "r
 
 BUILD_PACKAGES = g++ cmake ninja-build pkg-config libhwloc-dev libexpat1-dev nlohmann-json3-dev libfmt-dev libsimdjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev python3-pytest python3-pytest-xdist python3-jsonschema \
-  abigail-tools gfortran parallel hwloc-nox openmpi-bin libopenmpi-dev mpich libmpich-dev libze-dev libdrm-dev libamdhip64-dev hipcc libslurm-dev
+  abigail-tools gfortran lua5.1 rocm-smi parallel hwloc-nox openmpi-bin libopenmpi-dev mpich libmpich-dev libze-dev libdrm-dev libamdhip64-dev hipcc libslurm-dev
 # MinGW checks that select.h compiles for Windows.
 TEST_PACKAGES += gcc-mingw-w64-x86-64-win32
 # Slurm's packages bring daemons, and only root can run their tests.
@@ -26,12 +26,19 @@ all:
 	$(AS_OWNER) cmake --preset release --log-level=WARNING
 	$(AS_OWNER) cmake --build --preset release
 
+# The demo's program reports which GPU is its device 0: the first one in the mask, or else GPU 0.
+DEMO_PROGRAM = sh -c 'mask=$${CUDA_VISIBLE_DEVICES:-0}; echo "  rank $$0 uses GPU $${mask%%,*}"'
+DEMO_GPUSEAT = build/release/bin/gpuseat
+DEMO_MACHINE = --machine example:eight-gpu
 demo: all
-	build/release/bin/gpuseat plan -n 4 --machine example:eight-gpu
-	@for rank in 0 1 2 3; do \
-	  build/release/bin/gpuseat run --machine example:eight-gpu --bind none --local-rank $$rank --local-size 4 \
-	    sh -c 'echo "The program in seat $$GPUSEAT_SEAT starts with CUDA_VISIBLE_DEVICES=$$CUDA_VISIBLE_DEVICES"'; \
+	@echo "Eight ranks of a program that always uses device 0, without gpuseat:"
+	@for rank in $$(seq 0 7); do env -u CUDA_VISIBLE_DEVICES $(DEMO_PROGRAM) $$rank; done
+	@echo "The same ranks under gpuseat run, on an example machine with eight GPUs:"
+	@for rank in $$(seq 0 7); do env -u CUDA_VISIBLE_DEVICES \
+	  $(DEMO_GPUSEAT) run $(DEMO_MACHINE) --bind none --local-rank $$rank --local-size 8 $(DEMO_PROGRAM) $$rank || exit; \
 	done
+	@echo
+	$(DEMO_GPUSEAT) plan -n 8 $(DEMO_MACHINE)
 
 install: all
 	@$(RM) build/release/install_manifest.txt
@@ -68,7 +75,7 @@ test:
 
 test-packages: all
 	@tools/need $(TEST_PACKAGES) python3-dev python3-pip python3-venv python3-ipykernel dpkg-dev file man-db
-	cmake --preset dev --log-level=WARNING && cmake --build --preset dev --target standins
+	cmake --preset dev --log-level=WARNING && cmake --build --preset dev
 	$(PYTEST) tests/packages
 
 test-frameworks:
@@ -79,7 +86,7 @@ test-frameworks:
 
 test-dist:
 	@tools/need $(TEST_PACKAGES) cpio environment-modules
-	cmake --preset dev --log-level=WARNING && cmake --build --preset dev --target standins
+	cmake --preset dev --log-level=WARNING && cmake --build --preset dev --target standins probe
 	PYTHONS=3.11 $(MAKE) dist
 	$(MAKE) dist ARCH=aarch64
 	$(PYTEST) tests/dist

@@ -42,8 +42,8 @@ struct Invocation {
   /// --policy, with its value.
   Choices choices{};
   CommandSettings settings{};  ///< `settings` lists the shared settings that the command accepts.
-  /// `for_parent` is true if the Slurm plugin started this process to choose GPUs and CPUs for its
-  /// parent process, which is the rank.
+  /// `for_parent` is true if a launcher's plugin started this process to choose GPUs and CPUs for
+  /// its parent process, which is the rank.
   bool for_parent = false;
 
   /// Returns the last value that the command line has for the setting `flag`, or an empty string.

@@ -16,7 +16,7 @@
 namespace gpuseat::cli {
 namespace {
 
-/// The Slurm plugin passes `for_parent_flag` instead of the word "run". gpuseat then sends the
+/// A launcher's plugin passes `for_parent_flag` instead of the word "run". gpuseat then sends the
 /// rank's variables and binding back to the plugin, and execs no program.
 constexpr const char* for_parent_flag = "--internal-run-for-parent";
 

@@ -3,8 +3,10 @@
 #include "cli/flags.hpp"
 #include "discovery/reports/reports.hpp"
 #include "discovery/scan_node.hpp"
+#include "doctor/compare_node.hpp"
 #include "doctor/log_file.hpp"
 #include "doctor/program.hpp"
+#include "doctor/reports/comparison_text.hpp"
 #include "doctor/reports/doctor_reports.hpp"
 #include "doctor/reports/log_reports.hpp"
 #include "doctor/rules/builds.hpp"
@@ -30,6 +32,17 @@ Scan examine_node(const Request& request) {
   return scan;
 }
 
+/// Adds the tables that compare gpuseat with the real runtime and smi tool to the report's
+/// evidence.
+void add_comparisons(Trial& trial, const Scan& scan, const Request& request,
+                     const Console& console) {
+  const Comparisons comparisons =
+      compare_node(scan, request, [&](std::string_view step) { console.progress(step); });
+  console.progress("");
+  trial.evidence += comparison_text(comparisons);
+  append(trial.diagnosis.findings, comparison_findings(comparisons));
+}
+
 class Doctor : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
@@ -39,7 +52,8 @@ class Doctor : public Command {
                 "gpuseat doctor\ngpuseat doctor python\nsrun gpuseat doctor ./app\n"
                 "gpuseat doctor --run python train.py\ngpuseat doctor --log slurm-4711.out\n"
                 "gpuseat doctor --explain 'CUDA error: invalid device ordinal'\n"
-                "gpuseat doctor --report --run python train.py > ticket.txt",
+                "gpuseat doctor --report --run python train.py > ticket.txt\n"
+                "gpuseat doctor --run --report > hardware.txt",
             // doctor starts the GPU runtime even if GPUSEAT_ASK or the configuration file turns
             // that off for jobs. Only the --ask flag overrides this.
             .settings = {inspect_settings.groups, {{"--ask", "always", Origin::variable}}},
@@ -49,15 +63,18 @@ class Doctor : public Command {
   }
 
   Flags flags() override {
-    return {
-        switch_flag("--run",
-                    "Run the program, or else a small kernel, and explain what happens. The "
-                    "program's output goes through a pipe to standard error",
-                    run_),
-        log_flag(),
-        text_flag("--explain", "TEXT", "Only explain an error message, or a code such as cuda:802",
-                  text_),
-        switch_flag("--report", "Print a report for a support ticket, without secrets", report_)};
+    return {switch_flag("--run",
+                        "Run the program, or else a small kernel, and explain what happens. The "
+                        "program's output goes through a pipe to standard error",
+                        run_),
+            log_flag(),
+            text_flag("--explain", "TEXT",
+                      "Only explain an error message, or a code such as cuda:802", text_),
+            switch_flag(
+                "--report",
+                "Print a report for a support ticket, without secrets. With --run and no program, "
+                "it also compares gpuseat's answers with those of the real runtime and smi tool",
+                report_)};
   }
   [[nodiscard]] bool flags_end_at_operand() const override { return run_; }
 
@@ -80,8 +97,10 @@ class Doctor : public Command {
     invocation.console.progress("");
 
     const bool tries_program = run_ && !invocation.operands.empty();
-    const Trial trial = tries_program ? try_program(invocation.operands, scan, request)
-                                      : Trial{inspect(invocation, scan, request)};
+    Trial trial = tries_program ? try_program(invocation.operands, scan, request)
+                                : Trial{inspect(invocation, scan, request)};
+    if (run_ && report_ && !tries_program && !invocation.json)
+      add_comparisons(trial, scan, request, invocation.console);
     Diagnosis diagnosis = diagnose(scan, trial.diagnosis);
     if (scan.view().visible.empty()) diagnosis.findings.front().severity = Severity::error;
     const std::string next = next_step(invocation.operands, diagnosis);

@@ -6,7 +6,7 @@ namespace gpuseat::cli {
 
 /// Returns the file name, without the directory, of the program that the command will exec.
 inline std::string program_name(const Invocation& invocation) {
-  return invocation.program.front().substr(invocation.program.front().rfind('/') + 1);
+  return std::string(file_name_of(invocation.program.front()));
 }
 
 /// Calls execvp on `words`. It returns only if that fails, and then returns errno.
@@ -16,8 +16,8 @@ Finding exec_failure(const Invocation& invocation, int error);
 /// Returns 126 or 127, as a shell does if an exec fails with the errno `error`.
 int exit_status_of_exec(int error);
 /// Writes `entries` and this process's changed variables, CPU affinity and memory policy to
-/// descriptor 3, so that the Slurm plugin in the parent process can apply them. Returns the exit
-/// status. slurm/spank_gpuseat.cpp describes the format.
+/// descriptor 3, so that the launcher's plugin in the parent process can apply them. Returns the
+/// exit status. plugins/task_seat.hpp describes the format.
 int hand_seat_to_parent(const Invocation& invocation, Words entries = {});
 /// Execs `invocation.program` with this process's environment. If the exec fails, it prints the
 /// error, calls `on_failure`, and returns 126 or 127 as a shell would. With `invocation.for_parent`

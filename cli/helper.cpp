@@ -3,6 +3,7 @@
 #include "cli/library_tasks.hpp"
 #include "discovery/hwloc/machine_file.hpp"
 #include "discovery/hwloc/nccl_topology.hpp"
+#include "doctor/compare_node.hpp"
 #include "doctor/program.hpp"
 #include "measure/check.hpp"
 #include "measure/copies.hpp"
@@ -21,6 +22,8 @@ void do_command_task(const std::vector<std::string>& task, const Send& send) {
     serve_topo_file(task.at(1), send);
   } else if (kind == "program") {
     serve_program({task.begin() + 1, task.end()}, send);
+  } else if (kind == "compare") {
+    serve_comparison({task.begin() + 1, task.end()}, send);
   } else if (kind == "check") {
     serve_check({task.begin() + 1, task.end()}, send);
   } else if (kind == "kernel") {

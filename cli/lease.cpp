@@ -81,12 +81,11 @@ class LeaseGpus : public Command {
   /// Returns the program name that other users see in `gpuseat who`. It skips wrappers such as env
   /// and nohup, and their arguments.
   static std::string display_name(const Words& program) {
-    const auto bare = [](const std::string& word) { return word.substr(word.rfind('/') + 1); };
     const auto found = std::ranges::find_if(program, [&](const std::string& word) {
-      return !is_one_of(bare(word), {"env", "nohup", "nice", "setsid", "gpuseat", "run"}) &&
+      return !is_one_of(file_name_of(word), {"env", "nohup", "nice", "setsid", "gpuseat", "run"}) &&
              !word.starts_with('-') && !contains(word, "=") && !parse_number(word);
     });
-    return bare(found != program.end() ? *found : program.front());
+    return std::string(file_name_of(found != program.end() ? *found : program.front()));
   }
 
   /// Returns false if standard error is a terminal whose foreground process group this process does

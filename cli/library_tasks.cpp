@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "discovery/flux_share.hpp"
 #include "lease/keeper.hpp"
 #include "model/names.hpp"
 #include "os/helper_program.hpp"
@@ -47,6 +48,8 @@ void serve_task(const std::vector<std::string>& task, OtherTask do_other_task) {
       serve_reads({task.begin() + 1, task.end()}, send);
     } else if (kind == "write") {
       serve_write(task.at(1), send);
+    } else if (kind == "flux") {
+      serve_flux_share(task.at(1), send);
     } else if (kind == "runtime" || kind == "library" || kind == "management") {
       query_vendor(task, send);
     } else {

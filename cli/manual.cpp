@@ -32,6 +32,9 @@ gpuseat run sets this to the number of the node's ranks that have this rank's GP
 .SH SLURM
 If gpuseat's Slurm plugin is installed, srun \-\-gpuseat[=FLAGS] binds each task as gpuseat run
 does. srun \-\-gpuseat=off, or GPUSEAT_PLUGIN=off, turns the plugin off where it is on by default.
+.SH FLUX
+If gpuseat's Flux plugin is loaded, flux run \-o gpuseat[=FLAGS] does the same, and \-o gpuseat=off
+turns that plugin off.
 .SH EXIT STATUS
 0 means success, even for a count of 0 GPUs. 1 means that an error was found or a requirement is not
 met. 2 means bad usage, bad input, or that gpuseat could not determine the answer. run, lease and
@@ -64,7 +67,7 @@ Having no GPU is a warning for `list` and `count`, and an error for a command th
 `gpuseat doctor --explain cuda:802` (or `hip:100`, `level_zero:0x78000001`) and `explain_error()`
 turn a runtime's own error into one of these codes.
 
-"Said by" shows which ranks [print the finding under `run`](seats.md#what-run-prints). "Status" is
+"Printed by" shows which ranks [print the finding under `run`](seats.md#what-run-prints). "Status" is
 the exit status and the C status of a command or call that fails with the finding; `run` and
 `record` exit with 125 instead.
 )";
@@ -100,9 +103,9 @@ std::string findings_page() {
                                   "BROKEN",       "FAILED",       "FAILED"};
   std::string text(findings_start);
   for (const CodeGroup& group : catalogue) {
-    text +=
-        fmt::format("\n## {}\n\n| Code | Cause | Fix | Said by | Status |\n|---|---|---|---|---|\n",
-                    group.title);
+    text += fmt::format(
+        "\n## {}\n\n| Code | Cause | Fix | Printed by | Status |\n|---|---|---|---|---|\n",
+        group.title);
     for (const Code& code : group.codes) {
       text += fmt::format("| `{}` | {} | {} | {} | {}, {} |\n", code.name, code.cause,
                           code.fix.empty() ? "None is needed." : code.fix,

@@ -13,7 +13,7 @@ namespace gpuseat::cli {
 int observe_program(const Invocation& invocation, const Request& request,
                     const std::optional<Record>& seated);
 
-/// The Slurm plugin executes gpuseat with this flag, after it has forked the task's process. The
+/// A launcher's plugin executes gpuseat with this flag, after it has forked the task's process. The
 /// arguments that follow are that child's pid and its command. Standard input holds the entries
 /// that gpuseat has written for the plugin.
 inline constexpr const char* observe_child_flag = "--internal-observe-child";

@@ -34,13 +34,13 @@ class Run : public Command {
   int run(const Invocation& invocation) override {
     if (invocation.program.empty())
       throw usage_error("There is no program to run.", "Name one: gpuseat run ./app");
-    // The Slurm plugin puts "--" between the user's flags and the task's command.
+    // A launcher's plugin puts "--" between the user's flags and the task's command.
     const auto flags =
         std::span(invocation.words).first(invocation.words.size() - invocation.program.size());
     if (invocation.for_parent && (flags.empty() || flags.back() != "--"))
       throw usage_error(
           fmt::format("{} is no flag.", excerpt(invocation.program.front())),
-          "Give --gpuseat the flags of gpuseat run, such as --gpuseat=--mps, or off.");
+          "Give the plugin's option the flags of gpuseat run, such as gpuseat=--mps, or off.");
     const Request request = invocation.request();
     if (request.settings.mps) leave_first_process();
     const bool records = !request.settings.record.empty();

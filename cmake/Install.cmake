@@ -29,7 +29,9 @@ if(GPUSEAT_LIBRARY_ONLY)
 endif()
 
 install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat)
-install(FILES slurm/spank_gpuseat.cpp DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat)
+install(FILES plugins/spank_gpuseat.cpp plugins/task_seat.hpp DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat)
+install(TARGETS flux-task flux_wrap DESTINATION ${CMAKE_INSTALL_LIBDIR}/gpuseat)
+install(FILES plugins/gpuseat.lua DESTINATION ${CMAKE_INSTALL_LIBDIR}/gpuseat)
 configure_file(cmake/modulefile.in modulefile @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/modulefile RENAME ${PROJECT_VERSION}
   DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuseat/modulefiles/gpuseat)

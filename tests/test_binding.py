@@ -2,7 +2,7 @@
 
 import pytest
 from support.node import Node
-from support.program import BUILD, cpu_set, execute, need
+from support.program import BUILD, SANITIZE, cpu_set, execute, need
 
 BINDING_TEST = BUILD / "bin/binding_test"
 PREFERRED_ON_NODE_0 = "1:1"
@@ -23,6 +23,8 @@ def states(node, case, cores):
 
 
 def test_scenario_104_a_child_forked_during_take_seat_can_take_a_seat(two):
+    # With GCC 12's ASan, a child hangs in malloc if another thread was allocating during the fork.
+    need(not SANITIZE, "a build without ASan, whose allocator can stay locked after a fork")
     done = execute(BINDING_TEST, "fork", env=two.env)
     assert (done.status, done.out, done.err) == (0, "0\n", "")
 

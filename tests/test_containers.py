@@ -146,7 +146,10 @@ def test_the_exit_status_is_the_containers(guest):
 
 def test_a_time_limit_ends_a_container_that_ignores_sigterm(guest):
     assert guest["survivors"].out == ""
-    assert guest["ignores_sigterm"].status == 128 + signal.SIGHUP, guest["ignores_sigterm"].err
+    # Only SIGHUP can have ended the container, since podman can't forward SIGKILL. Under emulation,
+    # podman itself may still be cleaning up five seconds later, and then it gets SIGKILL.
+    ended = guest["ignores_sigterm"]
+    assert ended.status - 128 in {signal.SIGHUP, signal.SIGKILL}, ended.err
     assert users(guest["at_the_end"], "note") == [["other"], [], [], []]
 
 

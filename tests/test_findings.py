@@ -360,6 +360,13 @@ PROVOKED = [
         0,
         "--no-share",
     ),
+    (
+        "launcher-query-failed",
+        command(f"{RUN} true", gpus(), env={"FLUX_TASK_LOCAL_ID": "0", "FLUX_JOB_ID": "f1"}),
+        "warning",
+        0,
+        "Flux plugin",
+    ),
     ("seat-ambiguous", provoke.nested_run, "warning", 0, "--launcher none"),
     (
         "no-mps",

@@ -87,9 +87,7 @@ def test_nearest_is_even(sockets, mpi_name, mapping):
 def test_ranks_that_crowd_one_socket_are_told_to_rebind(sockets):
     mapping = "-n 4 --map-by ppr:4:node:PE=4"
     for flags in "", "--policy nearest":
-        assert (
-            "To mend that, use --rebind." in mapped(sockets, "openmpi", mapping, flags, "true").err
-        )
+        assert "fix: Use --rebind." in mapped(sockets, "openmpi", mapping, flags, "true").err
     assert mapped(sockets, "openmpi", mapping, "--rebind", "true").err == ""
 
 

@@ -116,7 +116,7 @@ PURE_SYMBOLS = re.compile(
     | (void\ )?std::(__cxx11::(basic_string|numpunct)< | allocator< | from_chars | locale::
       | _Rb_tree_ | __detail::_Prime_rehash | __throw_ | __glibcxx_assert_fail | terminate | nothrow
       | (exception|runtime_error)::).*
-    | (typeinfo|vtable)\ for\ (__cxxabiv1::\w+ | std::(exception|runtime_error))
+    | (typeinfo|vtable)\ for\ (__cxxabiv1::\w+ | std::(exception|runtime_error|out_of_range))
     # UBSan's checks of virtual calls refer to the type information of these two classes.
     | typeinfo\ for\ std::(type_info | __cxx11::numpunct<char>)
     """,

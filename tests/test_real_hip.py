@@ -5,10 +5,12 @@ import json
 import os
 import random
 import shlex
+import shutil
 
 import pytest
 from support.launch import with_fake_amd, with_slurm
 from support.program import DATA, GPUSEAT, PROBE, STANDINS, execute, gpuseat, need
+from support.smi import comparison_of
 
 PCI = [f"0000:{bus}:00.0" for bus in ["c1", "c6", "45", "d1"]]
 
@@ -114,3 +116,22 @@ def test_observing_sends_hips_log_to_a_file_and_changes_no_output(hip):
         assert json.loads(observed.out)["gpus"] == json.loads(plain.out)["gpus"]
         own = [line for line in observed.err.splitlines() if not line.startswith("gpuseat")]
         assert (observed.status, own) == (plain.status, plain.err.splitlines())
+
+
+def test_the_hardware_report_with_the_real_runtime_and_rocm_smi(hip):
+    """The simulated driver never finishes doctor's kernel, so a short deadline ends that wait."""
+    need(shutil.which("rocm-smi"), "rocm-smi")
+    # rocm-smi refuses to start unless sysfs lists the amdgpu module.
+    load_module = (
+        "mount -t tmpfs none /sys/module && mkdir /sys/module/amdgpu && "
+        'echo live >/sys/module/amdgpu/initstate && exec "$@"'
+    )
+    under = [*with_fake_amd(), "sh", "-c", load_module, "sh", *hip[:3]]
+    env = {"LD_LIBRARY_PATH": os.path.dirname(hip[-1])}
+    said = gpuseat("doctor", "--run", "--report", "--deadline", 3, env=env, under=under)
+    tables = comparison_of(said.out)
+    for key, rows in {"Order": 4, "Links": 4, "Affinity": 4, "Masks": 7, "Seats": 4}.items():
+        assert [row[0] for row in tables[key]] == ["yes"] * rows, said.out
+    assert [row[0] for row in tables["Peers"]] == ["n/a"] * 4
+    # rocm-smi 5.2 numbers the GPUs by their DRM cards, and later releases by their PCI addresses.
+    assert [row[2] for row in tables["Indices"]] in (PCI, sorted(PCI))

@@ -230,13 +230,20 @@ def test_under_mpirun(alone, four, mpi):
 
 
 def test_the_nearer_of_two_launchers_daemons_wins(alone):
-    job = [*mpiexec("openmpi", "-n", 1), *mpiexec("mpich", "-n", 2)]
+    # Hydra dies of SIGPIPE if the end of a forwarded input reaches it after its ranks have ended.
+    job = [*mpiexec("openmpi", "--stdin", "none", "-n", 1), *mpiexec("mpich", "-n", 2)]
     assert devices(*job, "sh", "-c", '"$0" 4; true', alone, env={}) == [0, 1]
 
 
 def test_srun_beats_the_variables_that_it_passed_on(alone, four):
     job = [*with_slurm(), "srun", "-N1", "-n2", "--gres=gpu:4"]
     assert devices(*job, alone, 4, env=four.env | rank_under("openmpi", 0)) == [0, 1]
+
+
+def test_a_seat_under_a_job_id_that_is_not_ascii_is_followed(alone, four):
+    task = {"FLUX_JOB_ID": "\u0192abc", "FLUX_TASK_LOCAL_ID": "1", "FLUX_TASK_RANK": "1"}
+    task["GPUSEAT_FLUX_JOB"] = "id=\u0192abc tasks=4 cores=4 gpus=0-3"
+    assert devices(*RUN, "--expose", "first", alone, 4, env=four.env | task) == [0]
 
 
 def test_a_seat_numbered_by_flags_is_followed(alone, four):
@@ -328,6 +335,7 @@ def test_the_reason_of_a_rank_that_was_left_out(select, four, library):
             "CUDA_VISIBLE_DEVICES hides",
         ),
         ("CUDA_VISIBLE_DEVICES=NoDevFiles SLURMD_NODENAME=n1", "--gres=gpu:1"),
+        ("CUDA_VISIBLE_DEVICES=-1 FLUX_JOB_ID=f1", "Submit it with -g1."),
     ],
 )
 def test_reasons_in_the_variables(alone, given, words):

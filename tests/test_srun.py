@@ -51,9 +51,14 @@ def shared_cores(node, ranks):
     return shared([{cpu % len(node.cores) for cpu in rank["cpus"]} for rank in ranks])
 
 
+# CHANGES matches a fix that lists changes to the command line.
+CHANGES = re.compile(r"fix: ((?:Give srun|Use --rebind|Use --policy|Leave out srun's).*)\.")
+
+
 def mended(flags, own, log):
     """Returns srun's flags and gpuseat's flags after applying the fix that `log` suggests."""
-    for change in re.search(r"To mend that, (.*)\.", log)[1].split(", and "):
+    fix = CHANGES.search(log)[1]
+    for change in (fix[0].lower() + fix[1:]).split(", and "):
         if change.startswith("give srun "):
             flag = change.removeprefix("give srun ").replace("-c ", "-c").split()[0]
             name = re.match(r"-c|[^=]*=", flag)[0]
@@ -79,7 +84,7 @@ def test_gpus_follow_the_users_cpus(launch, falling):
 def test_a_forgotten_c_is_named_once(launch, falling):
     done = launch("srun -N1 -n4 --gpus-per-node=4 gpuseat run probe")
     assert done.err.count("warning") == 1
-    assert "give srun -c 32" in done.err
+    assert "Give srun -c 32" in done.err
 
 
 def test_the_advised_c_fits_every_node(launch):
@@ -154,7 +159,7 @@ def test_the_audit_repeats_a_fix_that_works(launch, tmp_path):
         f"gpuseat run --record {tmp_path}/few true"
     )
     fix = launch(f"gpuseat audit --json {tmp_path}/few").finding("far-cpus")["fix"]
-    assert fix == "To mend that, leave out srun's --cpu-bind."
+    assert fix == "Leave out srun's --cpu-bind."
 
 
 def test_ranks_without_a_gpu_are_no_fault(launch, falling, tmp_path):
@@ -249,7 +254,7 @@ def test_no_generated_line_is_worse_off(tmp_path, gpus, numa, cores, threads, ne
             launched += 1
             done = run(seat_line(flags, []))
             faults += [(flags, fault) for fault in losses(node, flags, alone.ranks, done.ranks)]
-            if "To mend that" in done.err:
+            if CHANGES.search(done.err):
                 line = seat_line(*mended(flags, [], done.err))
                 again = run(line)
                 if again.status != 0 or "[far-cpus]" in again.err or "[shared-cores]" in again.err:

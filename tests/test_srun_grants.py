@@ -134,7 +134,7 @@ def test_scenario_82_multi_prog_warns_at_most_once_a_node(launch, tmp_path, prog
 
 def test_scenario_83_the_advised_c_is_the_jobs_share_of_the_node(launch):
     log = launch("srun -N1 -n2 --gpus-per-node=2 gpuseat run true").err
-    assert re.findall(r"give srun (?:-c |--cpus-per-task=)(\d+)", log) == ["32"]
+    assert re.findall(r"Give srun (?:-c |--cpus-per-task=)(\d+)", log) == ["32"]
 
 
 @pytest.mark.parametrize("newer", [False, True], ids=["system", "newer"])

@@ -255,6 +255,8 @@ static inline const char* gpuseat_impl_own_reason(void) {
     return "gpuseat run gave this rank no GPU. Add the rank to --gpu-ranks.";
   if (getenv("SLURMD_NODENAME") && !*gpuseat_impl_value(granted))
     return "This Slurm job has no GPU. Submit it to a GPU partition, with --gres=gpu:1.";
+  if (mask && (!*mask || *mask == '-') && *gpuseat_impl_value("FLUX_JOB_ID FLUX_ENCLOSING_ID"))
+    return "This Flux job has no GPU for this task. Submit it with -g1.";
   if (mask && (!*mask || *mask == '-')) return "CUDA_VISIBLE_DEVICES hides every GPU. Unset it.";
   while (gpuseat_impl_next(&files, file))
     if (GPUSEAT_IMPL_MAY_EXIST(file))

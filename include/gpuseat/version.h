@@ -9,7 +9,7 @@
 /** GPUSEAT_VERSION_MAJOR is the first of the version's three numbers. */
 #define GPUSEAT_VERSION_MAJOR 0
 /** GPUSEAT_VERSION_MINOR is the second of the version's three numbers. */
-#define GPUSEAT_VERSION_MINOR 2
+#define GPUSEAT_VERSION_MINOR 3
 /** GPUSEAT_VERSION_PATCH is the third of the version's three numbers. */
 #define GPUSEAT_VERSION_PATCH 0
 

@@ -2,7 +2,7 @@
 #   rattler-build build --recipe packaging/conda --output-dir /tmp/gpuseat-conda
 package:
   name: gpuseat
-  version: "0.2.0"
+  version: "0.3.0"
 
 source:
   path: ../..

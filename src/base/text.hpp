@@ -25,6 +25,10 @@ inline std::string_view without_bom(std::string_view text) {
 /// Returns the text with its CRLF or CR line endings converted to LF.
 std::string with_unix_line_ends(std::string_view original);
 std::string lower(std::string_view text);
+/// Returns the part of `path` after its last slash.
+inline std::string_view file_name_of(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

@@ -11,7 +11,7 @@ namespace {
 /// Returns whether `path` is a file of the kernel module `name`. A suffix is allowed, because
 /// Debian names NVIDIA's module nvidia-current, or after its driver branch.
 bool is_module_file(std::string_view path, std::string_view name) {
-  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view file = file_name_of(path);
   const auto end = file.find(".ko");
   if (end == std::string_view::npos || !file.starts_with(name)) return false;
   const auto words = split(file.substr(name.size(), end - name.size()), '-');

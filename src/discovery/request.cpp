@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "discovery/flux_share.hpp"
 #include "os/process.hpp"
 #include "os/timed_files.hpp"
 #include "settings/site_file.hpp"
@@ -55,7 +56,9 @@ Request make_request(const Caller& caller, const Choices& choices, const Command
   if (std::ranges::count(command.groups, Group::site_machine) == 0)
     std::erase_if(site.choices, [](const Choice& each) { return each.flag == "--machine"; });
   const Settings settings = resolve_settings(choices, environment, site, command, language);
-  return {settings, helpers_under(settings), files};
+  Helpers helpers = helpers_under(settings);
+  add_flux_share(helpers);
+  return {settings, std::move(helpers), files};
 }
 
 }  // namespace gpuseat

@@ -18,7 +18,7 @@ bool is_vendors_library(std::string_view path) {
 
 /// Returns whether the file `path` is named like a Python extension, and not like a library.
 bool is_extension(std::string_view path) {
-  return contains(path, ".cpython-") || !path.substr(path.rfind('/') + 1).starts_with("lib");
+  return contains(path, ".cpython-") || !file_name_of(path).starts_with("lib");
 }
 
 /// Returns the framework that the file `path` belongs to, and stores the folder that holds its

@@ -12,7 +12,7 @@ namespace gpuseat {
 namespace {
 
 bool is_python(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::string_view name = file_name_of(path);
   return (name.starts_with("python") || name.starts_with("pypy")) && !name.ends_with(".py") &&
          !contains(name, ".so");
 }

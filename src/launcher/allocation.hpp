@@ -22,7 +22,8 @@ struct Launch {
 };
 
 /// LaunchFixes holds changes to the launcher's command line that a warning can suggest to the user.
-/// Each is worded to follow "To mend that, ", and is empty if no such change is known.
+/// Each is a command in lower case, such as "give srun -c 8", and is empty if no such change is
+/// known.
 struct LaunchFixes {
   /// `more_cpus` advises how to give the ranks the job's fair share of the node's CPUs.
   std::string more_cpus{};
@@ -73,14 +74,16 @@ struct Allocation {
   /// is the launcher's default.
   bool user_binding = false;
   Findings findings{};
+  /// `own_codes` lists the findings that this rank prints, even if it is not the node's first.
+  std::vector<std::string> own_codes{};
 };
 
 /// Handles a rank whose mask was narrowed after the launcher started it, as by a wrapper script.
 /// Each rank may then have another mask, so the rank must not divide its GPUs among all ranks.
 void follow_narrowed_mask(Allocation& allocation, const Launch& launch);
 
-// Each launcher in launchers.cpp names one of the functions below, or slurm::allocation(), as its
-// `Launcher::allocation`.
+// Each launcher in launchers.cpp names one of the functions below, or the allocation() of
+// slurm.hpp or flux.hpp, as its `Launcher::allocation`.
 
 /// Returns the allocation of a launcher whose daemon (the process that starts the node's ranks) is
 /// visible to the rank and has all the job's CPUs on the node.
@@ -89,7 +92,7 @@ Allocation allocation_by_daemon(const Launch& launch);
 Allocation allocation_by_open_mpi(const Launch& launch);
 /// Returns the allocation under MPICH's Hydra launcher, taking its -gpus-per-proc into account.
 Allocation allocation_by_hydra(const Launch& launch);
-/// Returns the allocation of a launcher, such as jsrun or Flux, that may give each rank a different
+/// Returns the allocation of a launcher, such as jsrun, that may give each rank a different
 /// part of the node and does not report which part.
 Allocation allocation_by_resource_set(const Launch& launch);
 /// Returns the allocation of ranks that the user numbered without a launcher. All of them are

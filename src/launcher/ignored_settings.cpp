@@ -33,8 +33,8 @@ Findings ignored_in_kept_seat(const Settings& settings) {
   }
   return warn_of_ignored(flags, settings,
                          "this rank keeps the GPUs and CPUs that an outer gpuseat run gave it",
-                         "Move the settings to the outer gpuseat run, or remove that run. If the "
-                         "Slurm plugin started it, use: srun --gpuseat=off");
+                         "Move the settings to the outer gpuseat run, or remove that run. If a "
+                         "plugin started it, use srun --gpuseat=off or flux run -o gpuseat=off.");
 }
 
 Findings ignored_on_named_gpu(const Settings& settings) {

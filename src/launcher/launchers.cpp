@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "launcher/flux.hpp"
 #include "launcher/slurm.hpp"
 
 namespace gpuseat {
@@ -13,16 +14,6 @@ namespace {
 bool is_real_pals(const Environment& environment) {
   return !slurm::in_step(environment) ||
          environment.get("PALS_RANKID") != environment.get("SLURM_PROCID");
-}
-
-/// Returns the number of ranks on this node under Flux, which exports only the job's numbers of
-/// nodes and tasks. The result is known for a single node, and for as many tasks as nodes, because
-/// Flux leaves no node without a task.
-std::optional<int> flux_local_size(const Environment& environment) {
-  const auto nodes = parse_number(environment.get("FLUX_JOB_NNODES"));
-  const auto tasks = parse_number(environment.get("FLUX_JOB_SIZE"));
-  if (nodes == 1) return tasks;
-  return nodes && nodes == tasks ? std::optional(1) : std::nullopt;
 }
 
 /// Returns false for LOCAL_RANK=-1, which PyTorch's own scripts use to mean "not distributed".
@@ -138,8 +129,10 @@ const std::vector<Launcher> launcher_table{
      .local_rank = {"FLUX_TASK_LOCAL_ID"},
      .job = {"FLUX_JOB_ID"},
      .daemons = {"flux-shell"},
-     .count_local_ranks = flux_local_size,
-     .allocation = allocation_by_resource_set},
+     .description_variable = flux::job_variable,
+     .count_local_ranks = flux::local_size,
+     .job_gpus = flux::granted_numbers,
+     .allocation = flux::allocation},
     {.name = "pals",
      .identified_by = {"PALS_RANKID"},
      .rank = {"PALS_RANKID"},

@@ -53,6 +53,9 @@ struct Launcher {
   std::string_view program_sizes_variable{};
   /// `node_ranks_variable` names the variable that lists the job-wide ranks of this node.
   std::string_view node_ranks_variable{};
+  /// `description_variable` names gpuseat's own variable with the launcher's answers about the job.
+  /// A seat exports it, so that the rank's programs need not ask again.
+  std::string_view description_variable{};
 
   // The next five members are set only for a launcher that is also the batch scheduler (Slurm).
 

@@ -63,7 +63,7 @@ Error unusable_gpu(const Scan& scan, const Settings& settings) {
 std::vector<Device> gpus_of_job(const Scan& scan) {
   const auto& gpus = scan.view().gpus;
   const auto seat = split(scan.environment.get("GPUSEAT_IDS"), ',');
-  const auto granted = granted_gpu_numbers(scan.environment);
+  const auto granted = scheduler_job(scan.environment).gpu_numbers;
   const bool numbered = !granted.empty() && std::ranges::none_of(gpus, [](const Device& gpu) {
     return gpu.partition.has_value();
   });

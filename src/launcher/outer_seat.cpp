@@ -6,7 +6,12 @@ namespace gpuseat {
 
 std::string seat_owner_id(const Environment& environment, const Identity& self) {
   const Launcher& launcher = *self.rank.launcher;
-  std::string job = self.rank.job;
+  // select.h compares the job's id with the launcher's variables, so their values stay unchanged.
+  std::string job;
+  for (const auto name : launcher.job) {
+    if (environment.has(name))
+      job += fmt::format("{}{}", job.empty() ? "" : ".", environment.get(name));
+  }
   if (job.empty() && self.process.daemon) job = std::to_string(self.process.daemon->process.pid);
   // The rank numbers are taken from the launcher's variables, because a nested process cannot see
   // flags such as --local-rank that were given to the outer gpuseat.

@@ -9,7 +9,7 @@
 #include "launcher/named_gpu.hpp"
 #include "launcher/outer_seat.hpp"
 #include "launcher/peers.hpp"
-#include "launcher/slurm.hpp"
+#include "launcher/scheduler.hpp"
 
 namespace gpuseat {
 namespace {
@@ -55,9 +55,10 @@ Peers this_rank_only(const Scan& scan, const Identity& self, const Settings& set
   if (selects_by_local_rank(scan.environment, self)) peers.gpus.default_expose = Expose::all;
   peers.cpus.memory = self.process.memory;
   peers.exports["GPUSEAT_OWNER"] = seat_owner_id(scan.environment, self);
+  if (const auto name = self.rank.launcher->description_variable; scan.environment.has(name))
+    peers.exports[std::string(name)] = scan.environment.get(name);
   if (!peers.seated && !peers.gpus.named && !peers.gpus.grants.front().empty())
-    append(peers.reporting.findings,
-           slurm::check_grant(scan.environment, peers.gpus.grants.front()));
+    append(peers.reporting.findings, check_grant(scan, peers.gpus.grants.front()));
   if (!self.process.lost_launcher.empty()) {
     peers.reporting.findings.push_back(
         {"local-rank-unknown"_code, Severity::warning,
@@ -253,6 +254,7 @@ void add_launchers_ranks(Peers& peers, const Scan& scan, const Identity& self,
                          const Settings& settings) {
   const Allocation allocation = allocation_of(scan, self, peers, settings);
   append(peers.reporting.findings, allocation.findings);
+  std::ranges::copy(allocation.own_codes, std::back_inserter(peers.reporting.own_codes));
   if (allocation.lists.empty()) {
     add_sharers(peers, allocation, self.rank, scan);
   } else {

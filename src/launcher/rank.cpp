@@ -121,6 +121,12 @@ void validate(const Rank& rank, const Settings& settings, LocalNumbers given) {
   }
 }
 
+/// Returns a job's id in ASCII. Flux starts its ids with U+0192, and accepts an "f" in its place.
+std::string printable_id(std::string_view id) {
+  constexpr std::string_view flux_prefix = "\u0192";
+  return id.starts_with(flux_prefix) ? "f" + escaped(id.substr(flux_prefix.size())) : escaped(id);
+}
+
 std::string name_of_process(const ProcessStat& process) {
   return fmt::format("{}@{}", process.pid, process.start_time);
 }
@@ -157,7 +163,7 @@ Rank identify_rank(const Environment& environment, const Process& process, const
             .given = given.size.has_value()};
   for (const auto name : launcher.job) {
     if (environment.has(name))
-      rank.job += (rank.job.empty() ? "" : ".") + escaped(environment.get(name));
+      rank.job += (rank.job.empty() ? "" : ".") + printable_id(environment.get(name));
   }
 
   auto local_rank =

@@ -8,8 +8,28 @@
 #include "base/environment.hpp"
 #include "base/findings.hpp"
 #include "model/known_message.hpp"
+#include "model/scan.hpp"
 
 namespace gpuseat {
+
+/// SchedulerAdvice holds the words in which a message refers to the user's scheduler.
+struct SchedulerAdvice {
+  /// `title` is the scheduler's name as messages print it.
+  const char* title;
+  /// `start_command` is the command that starts a program on the nodes of a job.
+  const char* start_command;
+  /// `gpu_option` is the scheduler's flag that requests GPUs. The number of GPUs is appended to it.
+  const char* gpu_option;
+  /// `no_gpu_mask` is the value that the scheduler puts in a variable such as CUDA_VISIBLE_DEVICES
+  /// when it has no GPU to give.
+  const char* no_gpu_mask;
+  /// `no_gpu_mask_fix` is the advice for a job whose GPU mask has the value `no_gpu_mask`.
+  const char* no_gpu_mask_fix;
+  /// `find_gpu_node_fix` is the advice for a user who is on a node without GPUs.
+  const char* find_gpu_node_fix;
+  /// `empty_mask_fix` is the advice for an empty mask, if the scheduler may have set that mask.
+  const char* empty_mask_fix = nullptr;
+};
 
 /// SchedulerJob describes the batch job that a process runs in, according to its environment.
 struct SchedulerJob {
@@ -26,13 +46,17 @@ struct SchedulerJob {
   std::size_t gpus_on_node = 0;
   /// `partition` is the name of the scheduler's partition (queue) that the job runs in.
   std::string_view partition{};
+  /// `gpu_numbers` holds the node-wide indices of the job's GPUs on this node. It is empty unless
+  /// the scheduler lists them, and the list agrees with `gpus_on_node`.
+  std::vector<int> gpu_numbers{};
+  /// `advice` suits the job's scheduler. Outside any job, it is Slurm's.
+  SchedulerAdvice advice{};
 };
 
 SchedulerJob scheduler_job(const Environment& environment);
 
-/// Returns the node-wide indices of the GPUs that the scheduler has granted on this node. The
-/// result is empty unless the variables list them, and agree with SchedulerJob::gpus_on_node.
-std::vector<int> granted_gpu_numbers(const Environment& environment);
+/// Returns a warning if the process can use `gpus`, although its job was not granted them all.
+Findings check_grant(const Scan& scan, const std::vector<Device>& gpus);
 
 /// Returns whether `text`, the title or the cgroup of a process, names a step that runs a job's
 /// ranks. The step of a batch script or of a login shell does not count.
@@ -48,8 +72,6 @@ bool binds_tasks_together(const Environment& environment, int local_size);
 /// Scheduler holds the batch scheduler's variable names, commands and advice, so that other code
 /// can use them without naming a specific scheduler.
 struct Scheduler {
-  /// `title` is the scheduler's name as messages print it.
-  const char* title;
   /// A node is considered to have the scheduler if the environment variable `config_variable` is
   /// set or one of `config_files` exists.
   const char* config_variable;
@@ -62,19 +84,8 @@ struct Scheduler {
   /// `recorded_variables` lists, separated by spaces, the scheduler's environment variables that
   /// `gpuseat record` saves for each rank.
   const char* recorded_variables;
-  /// `no_gpu_mask` is the value that the scheduler puts in a variable such as CUDA_VISIBLE_DEVICES
-  /// when it has no GPU to give.
-  const char* no_gpu_mask;
-  /// `start_command` is the command that starts a program on the nodes of a job.
-  const char* start_command;
-  /// `gpu_option` is the scheduler's flag that requests GPUs. The number of GPUs is appended to it.
-  const char* gpu_option;
   /// `label_command` starts a program so that each line of output is prefixed with its rank.
   const char* label_command;
-  // `no_gpu_mask_fix` is the advice for a job whose GPU mask has the value `no_gpu_mask`.
-  const char* no_gpu_mask_fix;
-  /// `find_gpu_node_fix` is the advice for a user who is on a node without GPUs.
-  const char* find_gpu_node_fix;
   /// `hidden_peers_fix` is the advice for tasks that cannot access each other's GPUs.
   const char* hidden_peers_fix;
   /// `stacked_masks_fix` is the advice for when the scheduler writes one list of GPUs into two of

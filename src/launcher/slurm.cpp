@@ -61,7 +61,43 @@ std::string_view gpu_bind_option(const Environment& environment) {
   return {};
 }
 
+constexpr SchedulerAdvice slurm_advice{
+    .title = "Slurm",
+    .start_command = "srun",
+    .gpu_option = "--gres=gpu:",
+    .no_gpu_mask = "NoDevFiles",
+    .no_gpu_mask_fix =
+        "Slurm sets NoDevFiles when it has no GPU to give. Submit with --gres=gpu:1, and ask the "
+        "administrator to check File= in gres.conf.",
+    .find_gpu_node_fix =
+        "Find a partition with GPUs (sinfo -o '%P %G'), then submit with: --partition=NAME "
+        "--gres=gpu:1"};
+
+/// Returns the node-wide indices of the job's GPUs, if the variables list them for this node.
+std::vector<int> listed_gpus(const Environment& environment) {
+  // A step inherits SLURM_JOB_GPUS from its batch script, which runs on the job's first node.
+  const bool on_first_node = environment.get("SLURM_NODEID") == "0" &&
+                             (!in_step(environment) || environment.get("SLURM_STEP_NUM_NODES") ==
+                                                           environment.get("SLURM_JOB_NUM_NODES"));
+  const auto listed = environment.find("SLURM_STEP_GPUS")
+                          .value_or(on_first_node ? environment.get("SLURM_JOB_GPUS") : "");
+  const auto numbers = parse_cpu_list(listed).value_or(CpuSet{}).to_vector();
+  return numbers.size() == gpus_on_node(environment) ? numbers : std::vector<int>{};
+}
+
 }  // namespace
+
+SchedulerJob scheduler_job(const Environment& environment) {
+  return {.exists = environment.has("SLURM_JOB_ID"),
+          .on_compute_node = environment.has("SLURMD_NODENAME"),
+          .requested_no_gpu = granted_no_gpu(environment),
+          .binds_gpus_to_tasks = in_step(environment) && local_size(environment) > 1 &&
+                                 gpu_binding(environment, 1).kind != GpuBinding::Kind::none,
+          .gpus_on_node = gpus_on_node(environment),
+          .partition = environment.get("SLURM_JOB_PARTITION"),
+          .gpu_numbers = listed_gpus(environment),
+          .advice = slurm_advice};
+}
 
 bool in_step(const Environment& environment) {
   // Slurm gives batch and interactive steps ids from 0xfffffff0 up, and may print those ids as
@@ -176,7 +212,6 @@ std::vector<CpuSet> cpu_masks(const Environment& environment, int local_size) {
 namespace gpuseat {
 
 constinit const Scheduler scheduler{
-    .title = "Slurm",
     .config_variable = "SLURM_CONF",
     .config_files = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"},
     .job_variables = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"},
@@ -185,16 +220,7 @@ constinit const Scheduler scheduler{
         "SLURMD_NODENAME SLURM_RESTART_COUNT SLURM_JOB_ID SLURM_STEP_ID SLURM_JOB_PARTITION "
         "SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_GPUS_ON_NODE SLURM_TRES_BIND SLURMD_TRES_BIND "
         "SLURM_CPU_BIND_TYPE",
-    .no_gpu_mask = "NoDevFiles",
-    .start_command = "srun",
-    .gpu_option = "--gres=gpu:",
     .label_command = "srun --label",
-    .no_gpu_mask_fix =
-        "Slurm sets NoDevFiles when it has no GPU to give. Submit with --gres=gpu:1, and ask the "
-        "administrator to check File= in gres.conf.",
-    .find_gpu_node_fix =
-        "Find a partition with GPUs (sinfo -o '%P %G'), then submit with: --partition=NAME "
-        "--gres=gpu:1",
     .hidden_peers_fix =
         "Use srun --gpu-bind=none with gpuseat run. On Slurm 23.11 or later, you can instead use: "
         "srun "
@@ -203,29 +229,6 @@ constinit const Scheduler scheduler{
     .messages = slurm_messages,
     .clients = "srun sbatch qsub bsub jsrun aprun flux",
 };
-
-SchedulerJob scheduler_job(const Environment& environment) {
-  return {.exists = environment.has("SLURM_JOB_ID"),
-          .on_compute_node = environment.has("SLURMD_NODENAME"),
-          .requested_no_gpu = slurm::granted_no_gpu(environment),
-          .binds_gpus_to_tasks =
-              slurm::in_step(environment) && slurm::local_size(environment) > 1 &&
-              slurm::gpu_binding(environment, 1).kind != slurm::GpuBinding::Kind::none,
-          .gpus_on_node = slurm::gpus_on_node(environment),
-          .partition = environment.get("SLURM_JOB_PARTITION")};
-}
-
-std::vector<int> granted_gpu_numbers(const Environment& environment) {
-  // A step inherits SLURM_JOB_GPUS from its batch script, which runs on the job's first node.
-  const bool on_first_node =
-      environment.get("SLURM_NODEID") == "0" &&
-      (!slurm::in_step(environment) ||
-       environment.get("SLURM_STEP_NUM_NODES") == environment.get("SLURM_JOB_NUM_NODES"));
-  const auto listed = environment.find("SLURM_STEP_GPUS")
-                          .value_or(on_first_node ? environment.get("SLURM_JOB_GPUS") : "");
-  const auto numbers = parse_cpu_list(listed).value_or(CpuSet{}).to_vector();
-  return numbers.size() == slurm::gpus_on_node(environment) ? numbers : std::vector<int>{};
-}
 
 bool names_job_step(std::string_view text) {
   // slurmstepd's title is "slurmstepd: [4711.0]", and a step's cgroup is ".../job_4711/step_0/...".

@@ -6,9 +6,12 @@
 #include <vector>
 
 #include "launcher/allocation.hpp"
+#include "launcher/scheduler.hpp"
 
 namespace gpuseat::slurm {
 
+/// Describes the Slurm job that the process runs in, if there is one.
+SchedulerJob scheduler_job(const Environment& environment);
 /// Returns whether the process runs in a job step that srun started. A batch script and salloc's
 /// shell also have Slurm's rank variables, but they are not in such a step.
 bool in_step(const Environment& environment);

@@ -18,12 +18,12 @@ void add_command(LeaseInfo& job) {
   auto words = job.pid ? read_arguments(*job.pid) : std::vector<std::string>();
   while (!words.empty() && words.back().empty()) words.pop_back();
   if (words.empty()) return;
-  const auto bare = [](const std::string& word) { return word.substr(word.rfind('/') + 1); };
   // A job that waits or is observed still has gpuseat's own words before its program.
-  if (const auto program = std::ranges::find(words, job.program, bare);
-      bare(words.front()) == "gpuseat" && program != words.end() && program > words.begin() + 1)
+  if (const auto program = std::ranges::find(words, job.program, file_name_of);
+      file_name_of(words.front()) == "gpuseat" && program != words.end() &&
+      program > words.begin() + 1)
     words.erase(words.begin(), program);
-  if (!contains(words.front(), " ")) words.front() = bare(words.front());
+  if (!contains(words.front(), " ")) words.front() = file_name_of(words.front());
   job.command = without_secrets(join(words, " ").substr(0, most_bytes));
 }
 

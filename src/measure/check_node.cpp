@@ -40,8 +40,9 @@ void review_node(Scan scan, const Request& request, Record& record) {
   if (record.local_size == 1 && !lost && present < allocated) {
     record.findings.push_back(
         {"gpu-missing"_code, Severity::error,
-         fmt::format("{} gave this job {} on this node, but only {} can be found.", scheduler.title,
-                     counted(allocated, "GPU"), present),
+         fmt::format("{} gave this job {} on this node, but only {} can be found.",
+                     scheduler_job(scan.environment).advice.title, counted(allocated, "GPU"),
+                     present),
          "Drain the node, and run gpuseat doctor there."});
   } else if (record.local_size == 1 && allocated == 0 && present < gpus.size()) {
     record.findings.push_back(

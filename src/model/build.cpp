@@ -41,7 +41,7 @@ std::string Build::title() const {
   // A Python extension's name is often just _C.so, so its package is included.
   if (const auto at = path.rfind("-packages/"); !is_framework() && at != std::string::npos)
     return escaped(path.substr(path.find('/', at) + 1));
-  if (!is_framework()) return escaped(path.substr(path.rfind('/') + 1));
+  if (!is_framework()) return escaped(file_name_of(path));
   return fmt::format("{}{}{}", name_of(kind), version.empty() ? "" : " ", escaped(version));
 }
 

@@ -21,8 +21,8 @@ inline constexpr auto seat_codes = std::to_array<Code>({
      "warning if a launcher started the process and all its variables were removed.",
      "Pass `--local-rank` and `--local-size`."},
     {"view-unknown", Failure::other, Scope::node,
-     "The launcher or a script gave this rank GPUs, and it is unknown whether other ranks share "
-     "them.",
+     "A launcher or a script has restricted this rank's GPUs, and gpuseat can't tell whether other "
+     "ranks have the same ones.",
      "Launch with `srun --gpu-bind=none` and set no mask in a script, or pass `--gpus-per-rank`."},
     {"selects-by-rank", Failure::other, Scope::node,
      "The program selects its GPU by local rank, but does not see the node's GPUs in their usual "
@@ -38,18 +38,23 @@ inline constexpr auto seat_codes = std::to_array<Code>({
     {"launcher-narrowed", Failure::other, Scope::node,
      "Slurm gave the MPI launcher's daemon only some of the job's GPUs.",
      "Submit the job with `--gpus-per-node`."},
+    {"launcher-query-failed", Failure::other, Scope::node,
+     "Flux did not answer when gpuseat asked what the job has on this node.",
+     "Put `flux` on the job's `PATH`, raise the deadline, or load gpuseat's Flux plugin."},
     {"mpmd", Failure::other, Scope::node,
      "The job runs several programs, and the GPUs are divided among the ranks of all of them.",
      "List the ranks that need a GPU with `--gpu-ranks`."},
     {"cpus-kept", Failure::other, Scope::node,
-     "The rank keeps its CPUs: the user chose them, or the job's CPUs on this node are unknown.",
+     "gpuseat left the rank's CPU affinity unchanged, because the user chose it or because the "
+     "job's CPUs on this node are unknown.",
      "Add `--rebind`, or list the CPUs to divide with `--cpus`."},
     {"option-ignored", Failure::other, Scope::node,
      "A flag has no effect, because an outer `gpuseat run` has already placed the rank, or because "
      "the node's other ranks are unknown.",
      "Pass the flag to the outer `gpuseat run`, or add `--local-size`."},
     {"seat-ambiguous", Failure::other, Scope::rank,
-     "A worker was given the same local rank and size as the rank that started it.",
+     "A worker has the same local rank and size as the rank that started it, so gpuseat mistakes "
+     "it for that rank.",
      "Pass `--launcher none` to the workers."},
     {"no-mps", Failure::other, Scope::mask,
      "`--mps` could not start an MPS service, so ranks that share a GPU are time-sliced.",

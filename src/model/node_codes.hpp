@@ -49,8 +49,8 @@ inline constexpr auto kernel_codes = std::to_array<Code>({
     {"device-cgroup", Failure::no_gpu, Scope::mask, "A device cgroup blocks access to every GPU.",
      "Request a GPU from the scheduler."},
     {"not-granted", Failure::no_gpu, Scope::node,
-     "The Slurm job requested no GPU, or sees more GPUs than it was granted.",
-     "Submit the job with `--gres=gpu:N`."},
+     "The Slurm or Flux job requested no GPU, or sees more GPUs than it was granted.",
+     "Submit the job with Slurm's `--gres=gpu:N`, or with Flux's `-gN`."},
 });
 
 inline constexpr auto runtime_codes = std::to_array<Code>({

@@ -197,7 +197,7 @@ bool is_off_the_bus(const Files& files, const std::string& pci) {
 
 std::string driver_of(const Files& files, const std::string& pci) {
   const std::string target = files.link_target(pci_folder(pci) + "/driver");
-  return target.substr(target.rfind('/') + 1);
+  return std::string(file_name_of(target));
 }
 
 }  // namespace gpuseat

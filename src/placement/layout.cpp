@@ -64,11 +64,11 @@ std::vector<GpuShare> divide_grant(std::vector<Device>& grant, std::size_t ranks
   if (!peers.gpus.named) check_expose(scan, slices, expose, settings);
   std::optional<std::size_t> each = settings.gpus_per_rank;
   if (slices || peers.gpus.named) each = 1;
-  if (unmasked && !scan.view().stacked_by_scheduler) {
-    // --expose all leaves the visibility variable unchanged, so a rank can use only the GPUs that
-    // the runtime already shows.
-    std::erase_if(grant, [](const Device& gpu) { return !gpu.ordinal; });
-  }
+  const auto is_hidden = [](const Device& gpu) { return !gpu.ordinal; };
+  // --expose all leaves the visibility variable unchanged, so a rank can use only the GPUs that the
+  // runtime already shows. A list that is wholly hidden belongs to another rank, which does see it.
+  if (unmasked && !scan.view().stacked_by_scheduler && !std::ranges::all_of(grant, is_hidden))
+    std::erase_if(grant, is_hidden);
   if (!unmasked && ranks * each.value_or(1) > grant.size()) grant = split_into_tiles(grant);
   if (each.value_or(1) > grant.size()) {
     throw Error("too-few-gpus"_code,

@@ -16,7 +16,8 @@ void review_masks(Findings& findings, const Layout& layout, const Scan& scan, co
     findings.push_back({"masks-stacked"_code, Severity::note,
                         fmt::format("{0} wrote {1} into two AMD masks, which would filter twice. "
                                     "The ranks get the GPUs that {0} meant.",
-                                    scheduler.title, excerpt(scan.view().masks.front().value)),
+                                    scheduler_job(scan.environment).advice.title,
+                                    excerpt(scan.view().masks.front().value)),
                         scheduler.stacked_masks_fix});
   }
   const auto selector = scan.environment.get("ONEAPI_DEVICE_SELECTOR");
@@ -98,6 +99,12 @@ void review_sharing(Decision& decision, const Layout& layout, const Scan& scan, 
 }
 
 }  // namespace
+
+std::string as_fix(const std::vector<std::string>& changes) {
+  std::string fix = join(changes, ", and ") + ".";
+  if (fix.front() >= 'a' && fix.front() <= 'z') fix.front() += 'A' - 'a';
+  return fix;
+}
 
 void review(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,
             const Settings& settings) {

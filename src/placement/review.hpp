@@ -6,6 +6,9 @@
 
 namespace gpuseat {
 
+/// Joins `changes`, such as "use --rebind", into the sentence that a finding gives as its fix.
+std::string as_fix(const std::vector<std::string>& changes);
+
 /// Adds notes and warnings about `layout` to `decision`, and records which GPUs several ranks
 /// share. Throws if ranks share a GPU although --no-share is set.
 void review(Decision& decision, const Layout& layout, const Scan& scan, const Peers& peers,

@@ -90,10 +90,6 @@ bool earlier_rank_is_far(const Layout& layout, const Peers& peers) {
   return false;
 }
 
-std::string as_fix(const std::vector<std::string>& changes) {
-  return "To mend that, " + join(changes, ", and ") + ".";
-}
-
 /// Warns if the CPUs that the launcher gave this rank lead to a shared GPU, or are all reserved.
 void review_kept_cpus(Decision& decision, const Layout& layout, const Machine& machine,
                       const Peers& peers, const Settings& settings) {

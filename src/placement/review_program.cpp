@@ -22,7 +22,7 @@ std::string exposure_fix(const Layout& layout, const Peers& peers, const Setting
           ? fmt::format(" If the program does use device 0, {} ends this warning.",
                         settings.spell("--expose", "own"))
           : "";
-  return "To mend that, " + join(changes, ", and ") + "." + otherwise;
+  return as_fix(changes) + otherwise;
 }
 
 /// Returns what goes wrong if the program applies its own rule to the GPUs that it will see, as the

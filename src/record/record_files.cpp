@@ -12,7 +12,7 @@
 namespace gpuseat {
 namespace {
 
-std::string file_name_of(const Record& record) {
+std::string record_file_name(const Record& record) {
   const auto part = [](std::string text) {
     constexpr std::size_t longest = 48;
     std::ranges::replace_if(
@@ -34,7 +34,7 @@ std::string file_name_of(const Record& record) {
 std::string save_record(const Helpers& helpers, const std::string& folder, const Record& record,
                         std::string path) {
   if (path.empty())
-    path = is_stream(folder) ? folder : fmt::format("{}/{}", folder, file_name_of(record));
+    path = is_stream(folder) ? folder : fmt::format("{}/{}", folder, record_file_name(record));
   const int error =
       is_stream(folder)
           ? write_all(folder == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO, record_line(record))

@@ -33,6 +33,9 @@ std::vector<std::string> read_launch_line(const Environment& environment, const 
 /// Returns the name of the launcher's process that started process `pid`, or an empty string.
 std::string find_lost_launcher(int pid) {
   for (const ProcessStat& ancestor : read_ancestors(pid)) {
+    // A Flux broker removes its own launcher's variables, and starts a batch script that is no
+    // rank.
+    if (ancestor.name.starts_with("flux-broker")) return "";
     for (const Launcher& launcher : launchers()) {
       if (std::ranges::count(launcher.daemons, ancestor.name) > 0 ||
           (launcher.step_process == ancestor.name &&
@@ -42,7 +45,7 @@ std::string find_lost_launcher(int pid) {
   }
   // A container with its own PID namespace hides the ancestors, but stays in the step's cgroup.
   const std::string cgroups = Files().text(fmt::format("/proc/{}/cgroup", pid));
-  return names_job_step(cgroups) ? scheduler.title : "";
+  return names_job_step(cgroups) ? scheduler_job({}).advice.title : "";
 }
 
 /// Returns whether this process seems to be a worker that the launcher's rank has started. A worker

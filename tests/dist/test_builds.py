@@ -5,9 +5,11 @@ import shutil
 import zipfile
 
 import pytest
+from support.flux import falling_node, real_flux, replayed_flux
 from support.launch import has_namespaces, program
 from support.node import slurm_task
 from support.program import DATA, SOURCE, column, compile_with, execute, need
+from support.smi import install_tool, nvidia_smi
 
 WORK = SOURCE / "build/dist/x86_64"
 SYSTEM = ["ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0"]
@@ -52,6 +54,25 @@ def test_the_tarball_in_a_bare_tree(bare, unpacked, four):
     check_commands(bare, "/opt/gpuseat/bin/gpuseat", four)
 
 
+def test_the_tarball_makes_the_hardware_report(unpacked, node):
+    node.add_nvidia()
+    tool = install_tool(node, "nvidia-smi", nvidia_smi(node.pci(0), ["X"], [("0-7,16-23", "0")]))
+    gpuseat = unpacked("x86_64") / "bin/gpuseat"
+    said = execute(gpuseat, "doctor", "--run", "--report", env=node.env | tool)
+    assert "Total: 10 agree, 0 differ, 0 not compared." in said.out
+
+
+@pytest.mark.parametrize("cluster", [replayed_flux, real_flux], ids=["replayed", "real"])
+def test_the_tarballs_flux_plugin_seats_tasks(unpacked, tmp_path, monkeypatch, cluster):
+    prefix, node = unpacked("x86_64"), falling_node(tmp_path / "node")
+    monkeypatch.setattr("support.flux.PLUGIN", prefix / "lib/gpuseat/gpuseat.lua")
+    with cluster(node, tmp_path) as flux:
+        job = "-N1 -n4 --exclusive"
+        done = flux(job, "probe", plugin="", option="on")
+        assert (column(done.ranks, "seat"), done.err) == (["0/4", "1/4", "2/4", "3/4"], "")
+        assert done.ranks == flux(job, f"{prefix}/bin/gpuseat run probe").ranks
+
+
 def test_the_wheel_in_a_bare_tree(bare, built, tmp_path, four):
     python = tmp_path / "python"
     shutil.copytree(WORK / "python3.11", python, symlinks=True)
@@ -75,7 +96,7 @@ def test_auditwheel_confirms_the_tag(built):
 
 def test_no_binary_looks_for_libraries_where_it_was_built(unpacked):
     prefix = unpacked("x86_64")
-    for file in [prefix / "bin/gpuseat", *prefix.rglob("*.so*")]:
+    for file in [prefix / "bin/gpuseat", prefix / "lib/gpuseat/flux-task", *prefix.rglob("*.so*")]:
         assert "path:" not in execute("readelf", "--dynamic", file).out, file
 
 
@@ -100,6 +121,8 @@ def test_a_package_in_a_bare_tree(bare, built, tmp_path, four, kind):
         ties = execute("rpm", "-qp", "--provides", "--requires", rpm).out
         assert not re.search("hwloc|pkg-config", ties)
     check_commands(bare, "/usr/bin/gpuseat", four)
+    (plugin,) = tmp_path.glob("usr/lib*/gpuseat/gpuseat.lua")
+    assert all(plugin.with_name(helper).exists() for helper in ["flux-task", "flux_wrap.so"])
 
 
 def test_the_module_file_follows_the_install(unpacked):

@@ -7,10 +7,13 @@
 #include "audit/reports/audit_reports.hpp"
 #include "base/cpu_text.hpp"
 #include "discovery/rules/diagnosis.hpp"
+#include "doctor/reports/comparison_text.hpp"
 #include "doctor/reports/doctor_reports.hpp"
 #include "doctor/reports/log_reports.hpp"
 #include "doctor/rules/elf.hpp"
 #include "doctor/rules/loader_log.hpp"
+#include "doctor/rules/smi_comparison.hpp"
+#include "launcher/flux.hpp"
 #include "launcher/programs/recognise.hpp"
 #include "record/rules/splitter.hpp"
 #include "settings/site_file.hpp"
@@ -79,6 +82,20 @@ void read_launcher(std::string_view bytes) {
   } catch (const Error& error) {
     must(error.code() != "bad-record" && !error.finding().fix.empty());
   }
+}
+
+/// Reads the lines of `bytes` as Flux's task map, resource set and job specification.
+void read_flux_answers(std::string_view bytes) {
+  const auto answers = split(bytes, '\n');
+  Environment environment =
+      environment_of("FLUX_JOB_ID=f1\nFLUX_TASK_LOCAL_ID=1\nFLUX_TASK_RANK=3");
+  std::size_t next = 0;
+  const flux::NodeShare share = flux::query_share(environment, [&](const auto& /*words*/) {
+    return next < answers.size() ? std::string(answers[next++]) : "";
+  });
+  environment.set(flux::job_variable, flux::share_text(share, environment));
+  const auto parsed = flux::node_share(environment);
+  must(!parsed || (parsed->tasks == share.tasks && parsed->gpus == share.gpus));
 }
 
 void read_cpus(std::string_view bytes) {
@@ -183,13 +200,27 @@ void read_logs(std::string_view bytes) {
   for (const std::string& name : loader.missing()) must(contains(bytes, name));
 }
 
+/// Reads `bytes` as the output of every command of each vendor's smi tools.
+void read_smi_output(std::string_view bytes) {
+  static const std::array scans{scan_of(machine_of(Vendor::nvidia), {}),
+                                scan_of(machine_of(Vendor::amd), {})};
+  const ToolRun run{"smi", without_colour_codes(bytes)};
+  for (const Scan& scan : scans) {
+    for (const SmiTool& tool : traits_of(scan.vendor).comparison->tools) {
+      const Comparisons compared = compare_with_smi(scan, tool, run, run, scan.machine.cpus);
+      must(!contains(comparison_text(compared), "\x1b"));
+    }
+  }
+}
+
 }  // namespace
 
 const std::map<std::string, void (*)(std::string_view)>& fuzz_targets() {
   static const std::map<std::string, void (*)(std::string_view)> targets{
       {"masks", read_masks},           {"launchers", read_launcher}, {"cpus", read_cpus},
       {"kernel", read_kernel_text},    {"settings", read_site_file}, {"records", read_records},
-      {"programs", read_program_file}, {"scripts", read_script},     {"logs", read_logs}};
+      {"programs", read_program_file}, {"scripts", read_script},     {"logs", read_logs},
+      {"smi", read_smi_output},        {"flux", read_flux_answers}};
   return targets;
 }
 

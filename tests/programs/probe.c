@@ -41,6 +41,7 @@ static const char* variable(const char* name) { return getenv(name) ? getenv(nam
 
 static int launched_rank(void) {
   const char* rank = getenv("OMPI_COMM_WORLD_RANK");
+  if (!rank) rank = getenv("FLUX_TASK_RANK");
   if (!rank) rank = getenv("PMI_RANK");
   return atoi(rank ? rank : variable("SLURM_PROCID"));
 }

@@ -1,11 +1,15 @@
 """These functions build the command lines that start jobs under real MPI launchers and Slurm."""
 
+import contextlib
 import functools
+import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
-from .program import SANITIZE, SOURCE, execute, need
+from .program import SANITIZE, SOURCE, Result, execute, need
 
 TESTBED = SOURCE / "tests/testbed"
 LOOPBACK = ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
@@ -15,6 +19,26 @@ QUICK = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp"]
 # Turn off LeakSanitizer under MPI. Open MPI and MPICH both leak from modules that they unload
 # before exit, so no suppression can name the leaks.
 IGNORING_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"] if SANITIZE else []
+SERVER = """
+import json, subprocess, sys
+for line in sys.stdin:
+    done = subprocess.run(json.loads(line), shell=True, capture_output=True, text=True,
+                          stdin=subprocess.DEVNULL, timeout=60)
+    print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
+"""
+
+
+@contextlib.contextmanager
+def shell_under(script, env):
+    """Starts a cluster with `script`, and yields a function that runs a shell command in it."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([script, sys.executable, "-c", SERVER], env=env, **pipes) as server:
+
+        def run(line):
+            print(json.dumps(line), file=server.stdin, flush=True)
+            return Result(*json.loads(server.stdout.readline()))
+
+        yield run
 
 
 @functools.cache

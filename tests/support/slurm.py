@@ -1,23 +1,13 @@
 """This module runs a real Slurm on a simulated node, and keeps it up for many launches."""
 
 import contextlib
-import json
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
-from .launch import TESTBED, with_slurm
+from .launch import TESTBED, shell_under, with_slurm
 from .program import BASE_ENV, BUILD, GPUSEAT, PROBE, SANITIZE, SOURCE, Result, compile_with, need
 
-SERVER = """
-import json, subprocess, sys
-for line in sys.stdin:
-    done = subprocess.run(json.loads(line), shell=True, capture_output=True, text=True,
-                          stdin=subprocess.DEVNULL, timeout=60)
-    print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
-"""
 # WAIT_NOTICE matches the lines that srun prints when the node is still finishing the previous job.
 WAIT_NOTICE = re.compile(
     r"^srun: job \d+ (queued and waiting for|has been allocated) resources\n", re.MULTILINE
@@ -38,7 +28,7 @@ def plugin_for(folder, *, newer):
         return need(plugin.exists() and plugin, "Slurm's header")
     headers = installed_elsewhere("slurm") / "usr/include" if newer else "/usr/include"
     flags = ["-std=c++20", "-shared", "-fPIC", f"-I{headers}", "-o", folder / "spank_gpuseat.so"]
-    compile_with("c++", *flags, SOURCE / "slurm/spank_gpuseat.cpp")
+    compile_with("c++", *flags, SOURCE / "plugins/spank_gpuseat.cpp")
     return folder / "spank_gpuseat.so"
 
 
@@ -56,12 +46,10 @@ def slurm_on(node, *, newer=False, cgroups=False, **shape):
     env["PATH"] = f"{GPUSEAT.parent}:{PROBE.parent}:{env['PATH']}"
     if newer:
         env["SLURM_ROOT"] = str(installed_elsewhere("slurm"))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([script, sys.executable, "-c", SERVER], env=env, **pipes) as server:
+    with shell_under(script, env) as run:
 
         def launch(line):
-            print(json.dumps(line), file=server.stdin, flush=True)
-            status, out, err = json.loads(server.stdout.readline())
-            return Result(status, out, WAIT_NOTICE.sub("", err))
+            done = run(line)
+            return Result(done.status, done.out, WAIT_NOTICE.sub("", done.err))
 
         yield launch

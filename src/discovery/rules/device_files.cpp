@@ -116,7 +116,7 @@ void find_cgroup_limits(const RuleContext& context, Findings& findings) {
   const SchedulerJob job = scheduler_job(context.environment);
   if (job.requested_no_gpu && !context.view.gpus.empty()) {
     findings.push_back({"not-granted"_code, Severity::warning,
-                        fmt::format("This {} job requested no GPU, {}.", scheduler.title,
+                        fmt::format("This {} job requested no GPU, {}.", job.advice.title,
                                     context.view.visible.empty()
                                         ? "and was granted none"
                                         : "so the GPUs that it sees may be another job's"),
@@ -136,8 +136,8 @@ void find_cgroup_limits(const RuleContext& context, Findings& findings) {
           std::string(context.traits.kubernetes_resource) + "=all";
     }
     if (job.exists)
-      fix = fmt::format("Give this step a GPU: {} {}1 ...", scheduler.start_command,
-                        scheduler.gpu_option);
+      fix = fmt::format("Give this step a GPU: {} {}1 ...", job.advice.start_command,
+                        job.advice.gpu_option);
     findings.push_back({"device-cgroup"_code, context.severity(),
                         "A device cgroup keeps this process from opening any GPU.", fix});
   } else if (!blocked.empty() && job.binds_gpus_to_tasks) {

@@ -94,12 +94,14 @@ std::string mask_fix(const RuleContext& context, const MaskReading& mask) {
     return fmt::format("If the mask is for the {} GPUs, give {} its own mask: export {}=0",
                        title_of(other.vendor), context.runtime(), context.traits.masks.back());
   }
-  if (trim(mask.value) == scheduler.no_gpu_mask) return scheduler.no_gpu_mask_fix;
+  const SchedulerJob job = scheduler_job(context.environment);
+  if (trim(mask.value) == job.advice.no_gpu_mask) return job.advice.no_gpu_mask_fix;
+  if (mask.value.empty() && job.advice.empty_mask_fix != nullptr) return job.advice.empty_mask_fix;
   if (const auto intended = intended_mask(mask, context.view))
     return fmt::format("export {}={}", mask.variable, shell_quote(*intended));
-  if (scheduler_job(context.environment).exists && !is_renumbered(context, mask)) {
+  if (job.exists && !is_renumbered(context, mask)) {
     return fmt::format("Leave {} as {} sets it, and request GPUs with {}N", mask.variable,
-                       scheduler.title, scheduler.gpu_option);
+                       job.advice.title, job.advice.gpu_option);
   }
   return "unset " + mask.variable;
 }

@@ -23,8 +23,9 @@ std::string container_fix(const RuleContext& context) {
 }
 
 std::string request_gpu_fix(const RuleContext& context) {
-  if (context.view.gpus.empty()) return scheduler.find_gpu_node_fix;
-  return fmt::format("Request a GPU when you submit: {}1", scheduler.gpu_option);
+  const SchedulerAdvice advice = scheduler_job(context.environment).advice;
+  if (context.view.gpus.empty()) return advice.find_gpu_node_fix;
+  return fmt::format("Request a GPU when you submit: {}1", advice.gpu_option);
 }
 
 Finding no_gpu_or_driver(const RuleContext& context) {
@@ -51,7 +52,7 @@ Finding no_gpu_or_driver(const RuleContext& context) {
       job.partition.empty() ? "" : " in partition " + excerpt(job.partition);
   if (job.exists && job.on_compute_node) {
     return finding(
-        fmt::format(": this {} job runs on {}{}{}", scheduler.title, escaped(machine.host),
+        fmt::format(": this {} job runs on {}{}{}", job.advice.title, escaped(machine.host),
                     partition.empty() ? "" : ",", partition),
         request_gpu_fix(context) +
             (context.system_info.container.empty() ? "" : "\n" + container_fix(context)));
@@ -69,8 +70,8 @@ Finding no_gpu_or_driver(const RuleContext& context) {
   }
   if (job.exists) {
     return finding(fmt::format(": this shell holds a {} allocation{}, but may not be on its nodes",
-                               scheduler.title, partition),
-                   fmt::format("Start the program with {}. {}", scheduler.start_command,
+                               job.advice.title, partition),
+                   fmt::format("Start the program with {}. {}", job.advice.start_command,
                                request_gpu_fix(context)));
   }
   if (context.system_info.has_scheduler)

@@ -23,7 +23,7 @@ void fill_in_locality(const Machine& machine, View& view) {
 /// Removes the GPUs of other jobs from `view.grant`, if no mask or cgroup hides them and the
 /// scheduler lists the job's own. Partitions are left alone, because sites number them differently.
 void limit_to_job(View& view, const Environment& environment) {
-  const std::vector<int> numbers = granted_gpu_numbers(environment);
+  const std::vector<int> numbers = scheduler_job(environment).gpu_numbers;
   if (numbers.empty() || view.grant.size() <= numbers.size() ||
       std::ranges::any_of(view.gpus, [](const Device& gpu) { return gpu.partition.has_value(); }))
     return;

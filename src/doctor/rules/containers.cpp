@@ -5,12 +5,12 @@
 namespace gpuseat {
 
 bool is_container_engine(std::string_view name) {
-  return is_one_of(name.substr(name.rfind('/') + 1), {"docker", "podman", "nerdctl"});
+  return is_one_of(file_name_of(name), {"docker", "podman", "nerdctl"});
 }
 
 Findings diagnose_container_engine(const Scan& scan, std::string_view name) {
   const VendorTraits& traits = traits_of(scan.vendor);
-  const std::string_view engine = name.substr(name.rfind('/') + 1);
+  const std::string_view engine = file_name_of(name);
   if (traits.container_toolkit_fix != nullptr && !scan.view().gpus.empty() && scan.machine.live() &&
       !scan.machine.driver(scan.vendor).evidence.container_toolkit) {
     return {{"no-container-toolkit"_code, Severity::error,

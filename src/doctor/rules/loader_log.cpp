@@ -31,7 +31,7 @@ void LoaderLog::feed(std::string_view lines) {
     if (line.starts_with(started)) insert_within_limit(loaded_, line.substr(started.size()));
     if (!line.starts_with(file)) continue;
     const std::string_view path = line.substr(file.size(), line.find(" [") - file.size());
-    const std::string_view name = path.substr(path.rfind('/') + 1);
+    const std::string_view name = file_name_of(path);
     insert_within_limit(line.ends_with("generating link map") ? found_ : requested_, name);
   }
 }

@@ -13,8 +13,6 @@ namespace {
 
 using WordSpan = std::span<const std::string>;
 
-std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 std::string_view folder_of(std::string_view path) {
   return contains(path, "/") ? path.substr(0, path.rfind('/')) : ".";
 }

@@ -75,7 +75,7 @@ std::string cut_to(const std::string& text, std::size_t room) {
 std::string without_folders(const std::string& command, std::size_t room) {
   if (command.size() <= room) return command;
   return join(split(command, ' '), " ", [](std::string_view word) {
-    return word.starts_with('/') && !word.ends_with('/') ? word.substr(word.rfind('/') + 1) : word;
+    return word.starts_with('/') && !word.ends_with('/') ? file_name_of(word) : word;
   });
 }
 

@@ -20,7 +20,7 @@ class UseJudge {
       : observation_(observation),
         scan_(scan),
         record_(record),
-        name_(escaped(observation.program.substr(observation.program.rfind('/') + 1))),
+        name_(escaped(file_name_of(observation.program))),
         given_(record.seated ? record.gpus : record.visible) {
     for (const View& view : scan.views) {
       for (const Device& gpu : view.gpus) {

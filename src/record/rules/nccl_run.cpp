@@ -155,7 +155,7 @@ NcclRun read_nccl_run(const ParsedJson& stored) {
   NcclRun run;
   if (const auto arguments = list_member(stored, "args"); !arguments.empty()) {
     const auto path = arguments.front().get<std::string>();
-    run.program = path.substr(path.rfind('/') + 1);
+    run.program = file_name_of(path);
   }
   read_member(stored, "start_time", run.start_time);
   std::optional<int> version;

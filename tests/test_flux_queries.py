@@ -1,0 +1,89 @@
+"""These tests check how often gpuseat asks Flux about a job, and what it does with no answer."""
+
+import collections
+
+import pytest
+from support.flux import falling_node, replayed_flux
+from support.observing import printed_codes
+from support.program import column
+
+JOB = "-N2 -n8 -g1 -c4"
+SEATS = ["0/4", "1/4", "2/4", "3/4"] * 2
+
+
+@pytest.fixture
+def flux(tmp_path):
+    """Returns a function that runs a job, and returns its Result and the counts of its queries."""
+    log = tmp_path / "queries"
+    with replayed_flux(falling_node(tmp_path / "node"), tmp_path) as cluster:
+
+        def run(flags, command, env=None, **options):
+            log.write_text("")
+            done = cluster(flags, command, env={"FLUX_QUERY_LOG": log} | (env or {}), **options)
+            return done, collections.Counter(
+                line.split()[0] for line in log.read_text().splitlines()
+            )
+
+        yield run
+
+
+def test_each_node_asks_once_however_many_tasks_and_commands_it_has(flux):
+    done, queries = flux(JOB, "sh -c 'gpuseat count >/dev/null; gpuseat run gpuseat run probe'")
+    assert column(done.ranks, "seat") == SEATS
+    assert queries == {"taskmap": 2, "info": 4}
+
+
+def test_a_job_on_one_node_needs_no_task_map(flux):
+    assert flux("-N1 -n4 --exclusive", "gpuseat run true")[1] == {"info": 2}
+
+
+def test_with_the_plugin_nobody_asks(flux):
+    done, queries = flux(JOB, "gpuseat run probe", plugin="")
+    assert (column(done.ranks, "seat"), queries) == (SEATS, {})
+
+
+def test_the_description_of_another_job_is_not_believed(flux):
+    stale = {"GPUSEAT_FLUX_JOB": "id=other tasks=8 cores=16 gpus=0-3"}
+    assert column(flux(JOB, "gpuseat run probe", stale)[0].ranks, "seat") == SEATS
+
+
+def test_a_warning_before_the_answer_does_no_harm(flux):
+    done, _ = flux(JOB, "gpuseat run probe", {"BEFORE_ANSWER": "echo flux: WARNING: old >&2"})
+    assert column(done.ranks, "seat") == SEATS
+
+
+@pytest.mark.parametrize(
+    ("before", "cause"),
+    [
+        ("sleep 100", "no answer within 40%"),
+        ("echo flux_open: refused; exit 1", "flux_open: refused"),
+        ("printf damaged", "unknown format"),
+    ],
+    ids=["hangs", "fails", "damaged"],
+)
+def test_without_an_answer_the_tasks_start_after_one_warning_a_node(flux, before, cause):
+    done, queries = flux(JOB, "gpuseat run probe", {"BEFORE_ANSWER": before})
+    assert column(done.ranks, "seat") == ["0/?", "1/?", "2/?", "3/?"] * 2
+    assert len({rank["gpus"][0] for rank in done.ranks}) == 4
+    assert printed_codes(done) == ["launcher-query-failed"] * 2
+    assert cause in done.err
+    assert queries == {"taskmap": 2}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [("FLUX_JOB_TMPDIR=/missing", "temporary folder"), ("PATH=/missing", "not on PATH")],
+)
+def test_in_a_container_without_flux_or_its_folder_nobody_asks(flux, change, cause):
+    done, queries = flux(
+        JOB, f"sh -c 'program=$(command -v gpuseat); {change} $program run /bin/true'"
+    )
+    assert (done.status, cause in done.err, queries) == (0, True, {})
+
+
+@pytest.mark.parametrize("number", ["1e79", "4294967296"])
+def test_a_number_that_fits_no_int_is_refused(flux, number):
+    answers = f'{{"taskmap": [[{number}, 2, 4, 1]]}}'
+    done, _ = flux(JOB, f"env REPLAYED_ANSWERS='{answers}' gpuseat run probe")
+    assert printed_codes(done) == ["launcher-query-failed"] * 2
+    assert "a number that is out of range" in done.err
