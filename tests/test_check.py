@@ -178,6 +178,7 @@ def test_an_amd_card_is_named_too(here):
     said = here("check", "--json", *QUICK)
     assert (said.status, said.faults) == (1, ["verify-failed"])
     assert "692201001" in said.finding("verify-failed")["message"]
+    assert "on compute unit 17" in said.finding("verify-failed")["message"]
     assert column(said.json["health"], "clock_mhz") == [1700, 1700]
 
 

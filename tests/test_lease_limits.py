@@ -95,8 +95,12 @@ def test_a_keeper_that_holds_a_lease_has_no_thread_and_starts_no_process(one):
     assert (os.listdir(f"/proc/{keeper}/task"), children.read_text()) == ([str(keeper)], before)
 
 
+# Under ASan a gpuseat process takes about 47 MB, so 600 waiters would fill a machine's memory.
+LARGEST_CROWD = 100 if SANITIZE else 600
+
+
 @pytest.mark.crowd
-@pytest.mark.parametrize(("count", "descriptors"), [(600, 1024), (70, 64), (70, 20)])
+@pytest.mark.parametrize(("count", "descriptors"), [(LARGEST_CROWD, 1024), (70, 64), (70, 20)])
 def test_scenario_107_the_outer_lease_outlasts_all_its_inner_ones(
     one, tmp_path, count, descriptors
 ):

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/enums.hpp"
 #include "base/fields.hpp"
@@ -53,6 +54,12 @@ Json json_of(const Value& value) {
   }
 }
 
+/// Returns true if `json` is a whole number that is not negative and that fits in an `Integer`.
+template <typename Integer>
+bool is_whole_number(const ParsedJson& json) {
+  return json.is_number_unsigned() && std::in_range<Integer>(json.get<std::uint64_t>());
+}
+
 /// Reads `json` into `value`. A null leaves `value` unchanged, and an absent key leaves its member
 /// unchanged. `key` names the value in error messages. Throws Error or the JSON library's exception
 /// if the JSON does not match the type, or if a list has more than `longest_list` entries.
@@ -64,7 +71,7 @@ void read_json(const ParsedJson& json, const char* key, std::size_t longest_list
   } else if constexpr (std::is_same_v<Value, double> || std::is_same_v<Value, bool>) {
     json.get_to(value);
   } else if constexpr (std::is_integral_v<Value>) {
-    if (!json.is_number_unsigned() || !std::in_range<Value>(json.get<std::uint64_t>()))
+    if (!is_whole_number<Value>(json))
       throw usage_error(fmt::format("\"{}\" is not a whole number in range.", key), "");
     json.get_to(value);
   } else if constexpr (std::is_enum_v<Value>) {

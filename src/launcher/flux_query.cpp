@@ -2,7 +2,6 @@
 // the task map, RFC 20 the resource set R, and RFC 25 the job specification.
 #include <algorithm>
 #include <stdexcept>
-#include <utility>
 
 #include "base/cpu_text.hpp"
 #include "base/json.hpp"
@@ -20,7 +19,7 @@ ParsedJson parse_answer(std::string_view output) {
 
 /// Returns `json` as an int, or throws if it is negative, fractional or too large.
 int whole_number(const ParsedJson& json) {
-  if (!json.is_number_unsigned() || !std::in_range<int>(json.get<std::uint64_t>()))
+  if (!is_whole_number<int>(json))
     throw std::runtime_error("its answer has a number that is out of range");
   return json.get<int>();
 }

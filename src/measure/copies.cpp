@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "record/rules/fault_location.hpp"
+
 namespace gpuseat::bench {
 namespace {
 
@@ -51,15 +53,6 @@ Measurement measurement_of(const Message& message, const std::vector<Device>& gp
   return result;
 }
 
-/// Returns where `result` was wrong, as in ", on multiprocessor 17", or "" if that is unknown.
-std::string fault_location(const Measurement& result) {
-  if (result.bad_address) return fmt::format(", first at address {:#x}", *result.bad_address);
-  if (result.bad_processors.empty()) return "";
-  CpuSet ids;
-  for (const int id : result.bad_processors) ids.insert(id);
-  return fmt::format(", on multiprocessor{} {}", ids.size() > 1 ? "s" : "", ids.to_string());
-}
-
 void run_helper(const CopyJob& job, const Helpers& helpers, const Progress& progress,
                 CopyResults& all) {
   const std::vector<Device>& gpus = job.gpus;
@@ -103,16 +96,17 @@ void collect_results(const Subprocess& child, const CopyJob& job, bool ended, Co
     const Measurement& result = all.results.emplace_back(measurement_of(message, gpus));
     if (result.verified != false) continue;
     if (job.peers) pairs.push_back(join(result.gpus, " to ", describe));
+    const std::string location =
+        fault_location(gpus.front().vendor, result.bad_processors, result.bad_address);
     // Of the copies only the first wrong one is reported, since one fault spoils them all.
-    if (std::exchange(corrupt, true) && fault_location(result).empty()) continue;
-    all.findings.push_back(
-        {"verify-failed"_code, Severity::error,
-         fmt::format("Data came out wrong in {}{}{}: {}.", result.test,
-                     result.bytes > 0 ? " of " + size_text(result.bytes) : "",
-                     fault_location(result), join(result.gpus, " to ", card_name)),
-         job.peers ? "Check that the IOMMU and PCIe ACS allow peer access. If "
-                     "they do, report the cards by their serials."
-                   : "Drain the node, and report the card by its serial."});
+    if (std::exchange(corrupt, true) && location.empty()) continue;
+    all.findings.push_back({"verify-failed"_code, Severity::error,
+                            fmt::format("Data came out wrong in {}{}{}: {}.", result.test,
+                                        result.bytes > 0 ? " of " + size_text(result.bytes) : "",
+                                        location, join(result.gpus, " to ", card_name)),
+                            job.peers ? "Check that the IOMMU and PCIe ACS allow peer access. If "
+                                        "they do, report the cards by their serials."
+                                      : "Drain the node, and report the card by its serial."});
   }
   if (pairs.size() > 1) {
     std::ranges::find(all.findings, "verify-failed"_code, &Finding::code)->message +=

@@ -3,7 +3,7 @@
 
 #include "audit/rules/cards.hpp"
 #include "audit/rules/test_kinds.hpp"
-#include "base/cpu_text.hpp"
+#include "record/rules/fault_location.hpp"
 
 namespace gpuseat {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 std::vector<std::string> wrong_places(const JobNode& node, std::size_t gpu) {
   struct Places {
     std::set<int> processors;
-    std::set<std::uint64_t> addresses;
+    std::optional<std::uint64_t> first_address;
   };
   std::map<std::string_view, Places> tests;
   for (const WrongResult& wrong : node.wrong_results) {
@@ -21,18 +21,15 @@ std::vector<std::string> wrong_places(const JobNode& node, std::size_t gpu) {
     if (figure.gpu != gpu || !figure.setup->of_one_gpu()) continue;
     Places& places = tests[figure.setup->test];
     places.processors.insert(wrong.processors.begin(), wrong.processors.end());
-    if (wrong.address) places.addresses.insert(*wrong.address);
+    if (wrong.address)
+      places.first_address = std::min(*wrong.address, places.first_address.value_or(UINT64_MAX));
   }
-  const char* unit = node.gpus[gpu].slot->vendor == Vendor::amd ? "compute unit" : "multiprocessor";
+  const Vendor vendor = node.gpus[gpu].slot->vendor;
   std::vector<std::string> phrases;
   for (const auto& [test, places] : tests) {
-    std::string& text = phrases.emplace_back(fmt::format("in {}", test_kind(test).phrase));
     const std::vector<int> numbers(places.processors.begin(), places.processors.end());
-    if (!numbers.empty())
-      text +=
-          fmt::format(", on {}{} {}", unit, numbers.size() > 1 ? "s" : "", ranges_text(numbers));
-    if (!places.addresses.empty())
-      text += fmt::format(", first at address {:#x}", *places.addresses.begin());
+    phrases.push_back(fmt::format("in {}{}", test_kind(test).phrase,
+                                  fault_location(vendor, numbers, places.first_address)));
   }
   return phrases;
 }
