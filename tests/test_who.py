@@ -89,6 +89,16 @@ def test_scenario_114_a_file_on_the_path_that_is_not_executable_is_skipped(one, 
     assert [one.start(name, env=env).wait(timeout=20) for name in ["only", tmp_path]] == [126, 126]
 
 
+def test_a_note_stands_alone_on_its_line(node):
+    node.add_nvidias(2)
+    with Jobs(node) as jobs:
+        busy, _ = jobs.hold()
+        use(node, busy.pid, 19)
+        jobs.hold("--note", "smoke test")
+        lines = node("who").out.splitlines()
+    assert [line.strip() for line in lines if "# smoke" in line] == ["# smoke test"]
+
+
 @pytest.mark.parametrize("columns", [80, 60])
 def test_who_fits_the_terminal(node, columns):
     node.add_nvidias(3, name="NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", busy=100)

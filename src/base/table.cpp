@@ -55,7 +55,9 @@ std::string Table::text(const Terminal& terminal) const {
   std::size_t used = 0;
   std::string text;
   for (std::size_t at = 0; at < columns_.size(); ++at) {
-    for (const Row& row : rows_) widths[at] = std::max(widths[at], columns_of(row.cells[at]));
+    for (const Row& row : rows_) {
+      if (row.cells[at] != blank) widths[at] = std::max(widths[at], columns_of(row.cells[at]));
+    }
     if (widths[at] == 0 && at >= keys_) continue;
     widths[at] = std::max({widths[at], columns_of(columns_[at].title), std::size_t{1}});
     if (shown.size() > keys_ && used + widths[at] > terminal.width) {

@@ -23,6 +23,9 @@ class Table {
     bool right = false;
   };
 
+  /// An empty cell is shown as a dash. A cell that holds `blank` counts as empty, but has no dash.
+  static constexpr const char* blank = " ";
+
   /// The first `keys` columns identify a row, and are repeated if the table is too wide and must be
   /// split. Any other column is omitted if all its cells are empty.
   Table(std::vector<Column> columns, std::size_t keys)

@@ -135,9 +135,7 @@ class JobTable {
     table_.add(cells, tone);
     last_cells_.push_back(job.command.empty() ? job.program : job.command);
     if (job.note.empty()) return;
-    std::vector<std::string> blanks;
-    for (const std::string& cell : cells) blanks.emplace_back(cell.empty() ? "" : " ");
-    table_.add(blanks, Tone::faint);
+    table_.add(std::vector<std::string>(cells.size(), Table::blank), Tone::faint);
     last_cells_.push_back("# " + job.note);
   }
 
