@@ -37,9 +37,9 @@ If gpuseat's Flux plugin is loaded, flux run \-o gpuseat[=FLAGS] does the same, 
 turns that plugin off.
 .SH EXIT STATUS
 0 means success, even for a count of 0 GPUs. 1 means that an error was found or a requirement is not
-met. 2 means bad usage, bad input, or that gpuseat could not determine the answer. run, lease and
-record exit with 125 if they fail themselves, 126 if the program can't be executed, and 127 if it is
-not found.
+met. 2 means bad usage, bad input, or that gpuseat could not determine the answer. run, lease,
+observe and record exit with their program's status, or with 125 if they fail themselves, 126 if the
+program can't be executed, and 127 if it is not found.
 .SH SEE ALSO
 lstopo(1), srun(1), and the manual in share/doc/gpuseat.
 )";
@@ -68,8 +68,8 @@ Having no GPU is a warning for `list` and `count`, and an error for a command th
 turn a runtime's own error into one of these codes.
 
 "Printed by" shows which ranks [print the finding under `run`](seats.md#what-run-prints). "Status" is
-the exit status and the C status of a command or call that fails with the finding; `run` and
-`record` exit with 125 instead.
+the exit status and the C status of a command or call that fails with the finding. The commands that
+start a program have [other exit statuses](reference.md#exit-status).
 )";
 
 }  // namespace

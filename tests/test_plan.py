@@ -85,3 +85,13 @@ def test_no_gpu_idles_while_others_are_shared():
         "0,1,2",
         "3,0,1",
     ]
+
+
+def test_a_plan_without_binding_says_that_its_cpus_are_not_applied():
+    def text(*flags):
+        done = gpuseat("plan", "-n", 4, "--machine", "example:eight-gpu", *flags)
+        return " ".join(done.out.split())
+
+    assert "Each rank has only cores near its GPUs" in text()
+    assert "Each rank has only cores near its GPUs" not in text("--bind", "none")
+    assert "each rank keeps the CPUs that its launcher gives it" in text("--bind", "none")

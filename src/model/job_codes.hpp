@@ -84,8 +84,9 @@ inline constexpr auto usage_codes = std::to_array<Code>({
 
 inline constexpr auto job_codes = std::to_array<Code>({
     {"shared-gpu", Failure::no_gpu, Scope::plan,
-     "Ranks share a GPU. This is a note if they share evenly, and an error if a GPU is idle.",
-     "Start each rank with `gpuseat run`."},
+     "Ranks share a GPU. This is a note if they share evenly, and an error if a GPU is idle or "
+     "`--no-share` is set.",
+     "Start each rank with `gpuseat run`, or run fewer ranks on the node."},
     {"idle-gpu", Failure::other, Scope::plan, "One of the job's GPUs has no rank.",
      "Start each rank with `gpuseat run`, or request fewer GPUs."},
     {"unseated", Failure::other, Scope::node,

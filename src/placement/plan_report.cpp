@@ -8,7 +8,11 @@
 namespace gpuseat {
 namespace {
 
-std::string cores_text(const Plan& plan) {
+std::string cores_text(const Plan& plan, const Settings& settings) {
+  if (settings.bind == Bind::none) {
+    return "With bind=none, each rank keeps the CPUs that its launcher gives it. The ranks get the "
+           "CPUs shown here only with --bind cpu.";
+  }
   const auto unused = static_cast<std::size_t>(plan.unused_cores);
   const char* division =
       plan.cores == Cores::near
@@ -57,7 +61,7 @@ std::string plan_text(const Scan& scan, const Plan& plan, const Settings& settin
   return terminal.paragraph(title) +
          (choices.empty() ? "" : terminal.paragraph("Settings: " + choices_text(choices))) + "\n" +
          table.text(terminal) + "\n" + node_picture(scan, plan, terminal) + "\n" +
-         terminal.paragraph(cores_text(plan)) + findings_text(plan.findings, terminal);
+         terminal.paragraph(cores_text(plan, settings)) + findings_text(plan.findings, terminal);
 }
 
 std::string plan_document(const Scan& scan, const Plan& plan, const Settings& settings) {
