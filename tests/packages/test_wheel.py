@@ -14,7 +14,9 @@ def test_the_package_in_a_fresh_venv(tmp_path):
     # The wheel is built from the source distribution, which shows that the latter is complete.
     compile_with(builder / "python", "-m", "build", "--sdist", "--outdir", tmp_path, SOURCE)
     (sdist,) = tmp_path.glob("gpuseat-*.tar.gz")
-    compile_with(builder / "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, sdist)
+    # This wheel is not optimised, which saves minutes. `make test-dist` tests the optimised one.
+    quick = ["--quiet", "--no-deps", "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"]
+    compile_with(builder / "pip", "wheel", *quick, "--wheel-dir", tmp_path, sdist)
     scripts = fresh_venv(tmp_path / "venv", *tmp_path.glob("gpuseat-*.whl"), "mpi4py>=4.1")
     for command in [[scripts / "gpuseat"], [scripts / "python", "-m", "gpuseat"]]:
         assert (
