@@ -20,10 +20,12 @@ QUICK = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp"]
 # before exit, so no suppression can name the leaks.
 IGNORING_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"] if SANITIZE else []
 SERVER = """
-import json, subprocess, sys
+import json, os, subprocess, sys
+endless, _ = os.pipe()  # program.input_for() explains why MPICH needs this input.
 for line in sys.stdin:
     done = subprocess.run(json.loads(line), shell=True, capture_output=True, text=True,
-                          stdin=subprocess.DEVNULL, timeout=60)
+                          stdin=endless if "mpiexec.mpich" in line else subprocess.DEVNULL,
+                          timeout=60)
     print(json.dumps([done.returncode, done.stdout, done.stderr]), flush=True)
 """
 

@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from .program import BASE_ENV, GPUSEAT, STANDINS
+from .program import BASE_ENV, GPUSEAT, STANDINS, input_for
 
 MIB, GIB = 1 << 20, 1 << 30
 
@@ -57,7 +57,7 @@ class Jobs:
         self.node.root.chmod(0o755)
 
     def start(self, *words, under=(), env=None, **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": input_for(words)}
         job = subprocess.Popen(
             [*under, self.program, "lease", *map(str, words)],
             env=self.env | (env or {}),

@@ -80,8 +80,21 @@ class Result:
         return sorted(lines, key=lambda line: line["rank"])
 
 
+ENDLESS_INPUT, _UNUSED_WRITE_END = os.pipe()
+
+
+def input_for(command):
+    """Returns a standard input without data for `command`.
+
+    MPICH 4.0's mpiexec fails, or dies of SIGPIPE, if its input ends at about the same time as its
+    ranks. It therefore gets an input that never ends.
+    """
+    hydra = any("mpiexec.mpich" in str(word) for word in command)
+    return ENDLESS_INPUT if hydra else subprocess.DEVNULL
+
+
 def execute(*command, env=None, timeout=120, **options):
-    options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdin", input_for(command))
     done = subprocess.run(
         [str(word) for word in command],
         env={**BASE_ENV, **(env or {})},
