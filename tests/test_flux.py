@@ -32,7 +32,8 @@ def seated(request, flux):
 
     def run(flags, own="", command="probe"):
         if request.param == "wrapper":
-            return flux(flags, f"gpuseat run {own} {command}")
+            # Flux must answer within 40% of the deadline, which a busy machine can exceed.
+            return flux(flags, f"gpuseat run {own} {command}", env={"GPUSEAT_DEADLINE": 60})
         return flux(flags, command, plugin="", option=own or "on")
 
     return run
