@@ -159,7 +159,8 @@ SchedulerJob scheduler_job(const Environment& environment) {
   job.gpu_numbers = share->gpus.to_vector();
   job.gpus_on_node = job.gpu_numbers.size();
   if (share->gpus.empty()) return job;
-  // The job has GPUs, so a mask of -1 is not Flux's own.
+  // Flux sets a variable such as CUDA_VISIBLE_DEVICES to -1 only in a job without GPUs. This job
+  // has GPUs, so something else must have set that value.
   job.advice.no_gpu_mask_fix = "This job has GPUs. Remove the line that sets the mask to -1.";
   // gpubind.c rounds each task's share of the GPUs down, and then writes an empty mask.
   if (share->gpus.size() < share->tasks) {
