@@ -305,6 +305,7 @@ def test_the_docs_list_exactly_the_codes_in_the_source():
         "xpu-smi",
         "weak-updates",
         "update-initramfs",
+        "wait-event",
         "cupy-rocm",
         "tensorflow-rocm",
         "onnxruntime-migraphx",

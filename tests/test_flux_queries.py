@@ -1,6 +1,7 @@
 """These tests check how often gpuseat asks Flux about a job, and what it does with no answer."""
 
 import collections
+import json
 
 import pytest
 from support.flux import falling_node, replayed_flux
@@ -30,11 +31,20 @@ def flux(tmp_path):
 def test_each_node_asks_once_however_many_tasks_and_commands_it_has(flux):
     done, queries = flux(JOB, "sh -c 'gpuseat count >/dev/null; gpuseat run gpuseat run probe'")
     assert column(done.ranks, "seat") == SEATS
-    assert queries == {"taskmap": 2, "info": 4}
+    assert queries == {"eventlog": 2, "info": 4}
 
 
 def test_a_job_on_one_node_needs_no_task_map(flux):
     assert flux("-N1 -n4 --exclusive", "gpuseat run true")[1] == {"info": 2}
+
+
+def test_the_task_map_is_read_without_the_command_that_can_hang(flux, tmp_path):
+    # In Flux 0.88, `flux job taskmap` can hang in the first job of a broker.
+    flux(JOB, "gpuseat run true")
+    queries = (tmp_path / "queries").read_text().splitlines()
+    assert {query for query in queries if not query.startswith("info ")} == {
+        "eventlog wait-event --unformatted exec.eventlog shell.start"
+    }
 
 
 def test_with_the_plugin_nobody_asks(flux):
@@ -67,7 +77,7 @@ def test_without_an_answer_the_tasks_start_after_one_warning_a_node(flux, before
     assert len({rank["gpus"][0] for rank in done.ranks}) == 4
     assert printed_codes(done) == ["launcher-query-failed"] * 2
     assert cause in done.err
-    assert queries == {"taskmap": 2}
+    assert queries == {"eventlog": 2}
 
 
 @pytest.mark.parametrize(
@@ -81,9 +91,10 @@ def test_in_a_container_without_flux_or_its_folder_nobody_asks(flux, change, cau
     assert (done.status, cause in done.err, queries) == (0, True, {})
 
 
-@pytest.mark.parametrize("number", ["1e79", "4294967296"])
+@pytest.mark.parametrize("number", [1e79, 4294967296])
 def test_a_number_that_fits_no_int_is_refused(flux, number):
-    answers = f'{{"taskmap": [[{number}, 2, 4, 1]]}}'
+    event = {"context": {"taskmap": {"map": [[number, 2, 4, 1]]}}}
+    answers = json.dumps({"shell.start": event})
     done, _ = flux(JOB, f"env REPLAYED_ANSWERS='{answers}' gpuseat run probe")
     assert printed_codes(done) == ["launcher-query-failed"] * 2
     assert "a number that is out of range" in done.err

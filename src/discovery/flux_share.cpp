@@ -22,8 +22,9 @@ std::string run_flux(std::vector<std::string> words, const Environment& environm
   if (words.front().empty()) throw std::runtime_error("the flux command is not on PATH");
   const Outcome outcome = run_and_capture(words, environment);
   if (outcome.failure.empty()) return outcome.output;
-  throw std::runtime_error(fmt::format("flux job {} failed ({}) and printed {}", words.at(2),
-                                       outcome.failure, excerpt(trim(outcome.output))));
+  throw std::runtime_error(fmt::format("flux {} {} failed ({}) and printed {}", words.at(1),
+                                       words.at(2), outcome.failure,
+                                       excerpt(trim(outcome.output))));
 }
 
 void replace_text(const Descriptor& file, std::string_view text) {

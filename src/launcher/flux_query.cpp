@@ -45,6 +45,18 @@ std::vector<TaskBlock> parse_task_map(const ParsedJson& map) {
   return blocks;
 }
 
+/// Returns the job's task map, from the event that the job shell logs once all tasks have started.
+/// The event is read in the job's own KVS namespace, which FLUX_KVS_NAMESPACE names.
+///
+/// `flux job taskmap` reads the same event, but first waits for the job's start in the primary
+/// namespace. In its first job, a broker of Flux 0.88 can miss that update, and the command then
+/// hangs (getroot_completion in kvs.c subscribes to updates only after it has fetched the root).
+std::vector<TaskBlock> query_task_map(const RunCommand& run) {
+  const ParsedJson event = parse_answer(run(
+      {"flux", "kvs", "eventlog", "wait-event", "--unformatted", "exec.eventlog", "shell.start"}));
+  return parse_task_map(event.at("context").at("taskmap").at("map"));
+}
+
 /// Returns the position, among the job's nodes, of the node that runs the task with that rank.
 std::int64_t node_of_task(const std::vector<TaskBlock>& blocks, std::int64_t rank) {
   for (const TaskBlock& block : blocks) {
@@ -132,7 +144,7 @@ NodeShare query_share(const Environment& environment, const RunCommand& run) try
   NodeShare share{.tasks = parse_number(environment.get("FLUX_JOB_SIZE")).value_or(0)};
   std::int64_t node = 0;
   if (environment.get("FLUX_JOB_NNODES") != "1") {
-    const auto blocks = parse_task_map(parse_answer(run({"flux", "job", "taskmap", job})));
+    const auto blocks = query_task_map(run);
     node = node_of_task(blocks, parse_number(environment.get("FLUX_TASK_RANK")).value_or(0));
     share.tasks = tasks_on_node(blocks, node);
   }
