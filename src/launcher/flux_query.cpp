@@ -45,12 +45,13 @@ std::vector<TaskBlock> parse_task_map(const ParsedJson& map) {
   return blocks;
 }
 
-/// Returns the job's task map, from the event that the job shell logs once all tasks have started.
-/// The event is read in the job's own KVS namespace, which FLUX_KVS_NAMESPACE names.
+/// Asks Flux for the job's task map, which tells on which node each task runs. Flux logs that map
+/// once all tasks have started, in the job's own part of its key-value store (KVS). `flux kvs`
+/// finds that part through the variable FLUX_KVS_NAMESPACE.
 ///
-/// `flux job taskmap` reads the same event, but first waits for the job's start in the primary
-/// namespace. In its first job, a broker of Flux 0.88 can miss that update, and the command then
-/// hangs (getroot_completion in kvs.c subscribes to updates only after it has fetched the root).
+/// This function avoids `flux job taskmap`, which first waits until the store's shared part shows
+/// that the job has started. In Flux 0.88, a node can miss that update during its first job, and
+/// the command then hangs (see getroot_completion in Flux's kvs.c).
 std::vector<TaskBlock> query_task_map(const RunCommand& run) {
   const ParsedJson event = parse_answer(run(
       {"flux", "kvs", "eventlog", "wait-event", "--unformatted", "exec.eventlog", "shell.start"}));
