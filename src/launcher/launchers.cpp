@@ -186,4 +186,13 @@ const Launcher* find_launcher(std::string_view name) {
   return nullptr;
 }
 
+std::string raw_job_id(const Launcher& launcher, const Environment& environment) {
+  std::string id;
+  for (const auto name : launcher.job) {
+    if (environment.has(name))
+      id += fmt::format("{}{}", id.empty() ? "" : ".", environment.get(name));
+  }
+  return id;
+}
+
 }  // namespace gpuseat

@@ -93,5 +93,8 @@ std::span<const Launcher> launchers();
 const Launcher& no_launcher();
 /// Returns the launcher with that name or alias, or null if there is none.
 const Launcher* find_launcher(std::string_view name);
+/// Returns the unescaped values of those of the launcher's `job` variables that are set, joined
+/// with dots.
+std::string raw_job_id(const Launcher& launcher, const Environment& environment);
 
 }  // namespace gpuseat

@@ -7,11 +7,7 @@ namespace gpuseat {
 std::string seat_owner_id(const Environment& environment, const Identity& self) {
   const Launcher& launcher = *self.rank.launcher;
   // select.h compares the job's id with the launcher's variables, so their values stay unchanged.
-  std::string job;
-  for (const auto name : launcher.job) {
-    if (environment.has(name))
-      job += fmt::format("{}{}", job.empty() ? "" : ".", environment.get(name));
-  }
+  std::string job = raw_job_id(launcher, environment);
   if (job.empty() && self.process.daemon) job = std::to_string(self.process.daemon->process.pid);
   // The rank numbers are taken from the launcher's variables, because a nested process cannot see
   // flags such as --local-rank that were given to the outer gpuseat.

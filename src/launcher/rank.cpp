@@ -160,11 +160,8 @@ Rank identify_rank(const Environment& environment, const Process& process, const
             .rank = read_number(environment, launcher.rank, settings),
             .size = read_number(environment, launcher.size, settings),
             .local_size = given.size,
-            .given = given.size.has_value()};
-  for (const auto name : launcher.job) {
-    if (environment.has(name))
-      rank.job += (rank.job.empty() ? "" : ".") + printable_id(environment.get(name));
-  }
+            .given = given.size.has_value(),
+            .job = printable_id(raw_job_id(launcher, environment))};
 
   auto local_rank =
       given.rank ? given.rank : read_number(environment, launcher.local_rank, settings);

@@ -122,6 +122,13 @@ struct View {
   /// It holds the positions in `gpus` of the GPUs that were predicted to be visible.
   std::optional<std::vector<std::size_t>> mispredicted;
 
+  /// Returns the GPUs that the runtime shows, in the order of their ordinals.
+  [[nodiscard]] std::vector<Device> visible_gpus() const {
+    std::vector<Device> shown;
+    shown.reserve(visible.size());
+    for (const std::size_t row : visible) shown.push_back(gpus[row]);
+    return shown;
+  }
   /// Returns whether a rank needs a new mask even to see all the GPUs of `grant`, and no others.
   [[nodiscard]] bool needs_new_mask() const { return stacked_by_scheduler || limited_to_job; }
   [[nodiscard]] Source source() const { return answer ? Source::asked : Source::predicted; }

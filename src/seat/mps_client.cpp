@@ -68,9 +68,7 @@ void export_service(const Request& request, Scan& scan, const Identity& self, Se
   if (find_program(mps.control_program, request.environment()).empty())
     throw mps_error(fmt::format("{} is not on PATH", mps.control_program), mps.missing_fix);
   if (std::ranges::count(scan.granted_gpus(), "", &Device::uuid) > 0) add_details(scan, request);
-  const View view = with_variables(scan, seat.env).view();
-  std::vector<Device> visible_gpus;
-  for (const std::size_t row : view.visible) visible_gpus.push_back(view.gpus[row]);
+  const auto visible_gpus = with_variables(scan, seat.env).view().visible_gpus();
   // An MPS server can use only one MIG slice, so with MIG it serves only the GPUs that this rank
   // sees. Otherwise it serves all the GPUs that the job may use.
   const std::string served = uuid_mask(

@@ -35,9 +35,8 @@ bool shows_exactly(const Shown& shown, const std::vector<Gpu>& gpus) {
 }
 
 std::vector<Gpu> visible_in(const View& view) {
-  std::vector<Gpu> gpus;
-  for (const std::size_t row : view.visible) gpus.push_back(view.gpus[row]);
-  return gpus;
+  const auto devices = view.visible_gpus();
+  return {devices.begin(), devices.end()};
 }
 
 View predict_under(const Scan& scan, const Exports& changes) {
@@ -211,8 +210,7 @@ Comparison compare_seats(const Scan& scan, const PlanRanks& plan, const QueryRun
 Comparison compare_peers(const Scan& scan, const PeerAccess& access) {
   Comparison table = runtime_table(scan, "Peers: a direct link must give peer access");
   table.omitted = access.failure;
-  std::vector<Device> gpus;
-  for (const std::size_t row : scan.view().visible) gpus.push_back(scan.view().gpus[row]);
+  const auto gpus = scan.view().visible_gpus();
   const LinkTable links(scan.machine, gpus);
   for (std::size_t one = 0; one < gpus.size(); ++one) {
     std::vector<Gpu> linked;
