@@ -63,32 +63,45 @@ def test_a_warning_before_the_answer_does_no_harm(flux):
 
 
 @pytest.mark.parametrize(
-    ("before", "cause"),
+    ("before", "cause", "fix"),
     [
-        ("sleep 100", "no answer within 40%"),
-        ("echo flux_open: refused; exit 1", "flux_open: refused"),
-        ("printf damaged", "unknown format"),
+        ("sleep 100", "no answer within 40%", "Raise GPUSEAT_DEADLINE."),
+        ("echo flux_open: refused; exit 1", "flux_open: refused", "such as FLUX_URI"),
+        ("printf damaged", "unknown format", "can run flux job info"),
     ],
     ids=["hangs", "fails", "damaged"],
 )
-def test_without_an_answer_the_tasks_start_after_one_warning_a_node(flux, before, cause):
+def test_without_an_answer_the_tasks_start_after_one_warning_a_node(flux, before, cause, fix):
     done, queries = flux(JOB, "gpuseat run probe", {"BEFORE_ANSWER": before})
     assert column(done.ranks, "seat") == ["0/?", "1/?", "2/?", "3/?"] * 2
     assert len({rank["gpus"][0] for rank in done.ranks}) == 4
     assert printed_codes(done) == ["launcher-query-failed"] * 2
     assert cause in done.err
+    assert fix in done.err
     assert queries == {"eventlog": 2}
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"),
-    [("FLUX_JOB_TMPDIR=/missing", "temporary folder"), ("PATH=/missing", "not on PATH")],
+    ("change", "cause", "fix"),
+    [
+        ("FLUX_JOB_TMPDIR=/missing", "can't be used (No such file", "mount that folder"),
+        ("env -u FLUX_JOB_TMPDIR", "FLUX_JOB_TMPDIR is not set", "fix: Keep FLUX_JOB_TMPDIR set"),
+        ("env -u FLUX_KVS_NAMESPACE", "NAMESPACE is not set", "fix: Keep FLUX_KVS_NAMESPACE"),
+        ("PATH=/missing", "not on PATH", "fix: Put flux on the task's PATH."),
+    ],
 )
-def test_in_a_container_without_flux_or_its_folder_nobody_asks(flux, change, cause):
+def test_a_task_that_lacks_what_the_query_needs_is_told_what_to_restore(flux, change, cause, fix):
     done, queries = flux(
         JOB, f"sh -c 'program=$(command -v gpuseat); {change} $program run /bin/true'"
     )
-    assert (done.status, cause in done.err, queries) == (0, True, {})
+    assert (done.status, queries) == (0, {})
+    assert cause in done.err
+    assert fix in done.err
+
+
+def test_a_job_on_one_node_needs_no_kvs_namespace(flux):
+    done, _ = flux("-N1 -n4 --exclusive", "env -u FLUX_KVS_NAMESPACE gpuseat run probe")
+    assert (column(done.ranks, "seat"), done.err) == (SEATS[:4], "")
 
 
 @pytest.mark.parametrize("number", [1e79, 4294967296])

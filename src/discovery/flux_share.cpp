@@ -15,11 +15,9 @@
 namespace gpuseat {
 namespace {
 
-constexpr const char* flux_is_late = "it gave no answer within 40% of gpuseat's deadline";
-
 std::string run_flux(std::vector<std::string> words, const Environment& environment) {
   words.front() = find_program(words.front(), environment);
-  if (words.front().empty()) throw std::runtime_error("the flux command is not on PATH");
+  if (words.front().empty()) throw std::runtime_error(flux::command_is_missing);
   const Outcome outcome = run_and_capture(words, environment);
   if (outcome.failure.empty()) return outcome.output;
   throw std::runtime_error(fmt::format("flux {} {} failed ({}) and printed {}", words.at(1),
@@ -37,16 +35,18 @@ std::string read_or_query(const std::string& folder, const Environment& environm
   const auto failure = [&](std::string why) {
     return flux::share_text({.failure = std::move(why)}, environment);
   };
-  if (folder.empty()) return failure("the job has no temporary folder");
+  const auto folder_failure = [&](std::string_view why) {
+    return failure(fmt::format("{} ({})", flux::folder_is_unusable, why));
+  };
+  if (folder.empty()) return folder_failure("FLUX_JOB_TMPDIR is not set");
   const Descriptor file(::open((folder + "/gpuseat-job").c_str(),
                                O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (!file || ::flock(file.get(), LOCK_EX) != 0)
-    return failure("the job's temporary folder can't be used: " + error_text(errno));
+  if (!file || ::flock(file.get(), LOCK_EX) != 0) return folder_failure(error_text(errno));
   std::string text = read_to_end(file.get(), limits::kernel_file_bytes).text;
   if (!text.empty()) return text;
   // This helper is killed if Flux is late. The node's other tasks then find that failure in the
   // file, so they all decide alike and none of them asks again.
-  replace_text(file, failure(flux_is_late));
+  replace_text(file, failure(flux::answer_is_late));
   const auto run = [&](const auto& words) { return run_flux(words, environment); };
   text = flux::share_text(flux::query_share(environment, run), environment);
   replace_text(file, text);
@@ -58,7 +58,7 @@ std::string read_or_query(const std::string& folder, const Environment& environm
 void add_flux_share(Helpers& helpers) {
   Environment& environment = helpers.environment;
   if (!flux::in_task(environment) || flux::node_share(environment)) return;
-  std::string why = flux_is_late;
+  std::string why = flux::answer_is_late;
   std::string text;
   try {
     const auto helper = helpers.start({"flux", flux::job_folder(environment)});

@@ -45,6 +45,15 @@ std::string share_text(const NodeShare& share, const Environment& environment);
 /// Parses `job_variable`. Returns nothing if it is unset, damaged or inherited from another job.
 std::optional<NodeShare> node_share(const Environment& environment);
 
+// A NodeShare's `failure` starts with one of these texts if its cause has a fix of its own.
+inline constexpr const char* answer_is_late = "it gave no answer within 40% of gpuseat's deadline";
+inline constexpr const char* command_is_missing = "the flux command is not on PATH";
+inline constexpr const char* folder_is_unusable = "the job's temporary folder can't be used";
+inline constexpr const char* namespace_is_unset = "the variable FLUX_KVS_NAMESPACE is not set";
+
+/// Returns the fix for the `failure` of a NodeShare.
+std::string query_fix(std::string_view failure);
+
 /// A RunCommand runs a command and returns its output. It throws std::runtime_error on failure.
 using RunCommand = std::function<std::string(const std::vector<std::string>&)>;
 /// Asks Flux about the task's job with at most three commands. Any failure is in the result.

@@ -176,8 +176,7 @@ Allocation allocation_without_share(const Launch& launch, const std::optional<No
        fmt::format("Flux did not tell what this job has on this node: {}. Each rank keeps its "
                    "CPUs, and some GPUs may stay idle.",
                    escaped(share->failure)),
-       "Put flux on the job's PATH, raise GPUSEAT_DEADLINE if Flux is slow, or load gpuseat's "
-       "Flux plugin, which needs no query."});
+       query_fix(share->failure)});
   return allocation;
 }
 

@@ -138,13 +138,30 @@ void add_request(NodeShare& share, const ParsedJson& specification) {
   share.gpus = kept;
 }
 
+std::string_view fix_without_plugin(std::string_view failure) {
+  if (failure.starts_with(answer_is_late)) return "Raise GPUSEAT_DEADLINE";
+  if (failure.starts_with(command_is_missing)) return "Put flux on the task's PATH";
+  if (failure.starts_with(folder_is_unusable))
+    return "Keep FLUX_JOB_TMPDIR set, and mount that folder if the task is in a container";
+  if (failure.starts_with(namespace_is_unset))
+    return "Keep FLUX_KVS_NAMESPACE in the task's environment";
+  return "Make sure that the task keeps Flux's variables, such as FLUX_URI, and can run flux job "
+         "info";
+}
+
 }  // namespace
+
+std::string query_fix(std::string_view failure) {
+  return fmt::format("{}. Or load gpuseat's Flux plugin, which needs no query.",
+                     fix_without_plugin(failure));
+}
 
 NodeShare query_share(const Environment& environment, const RunCommand& run) try {
   const std::string job(environment.get("FLUX_JOB_ID"));
   NodeShare share{.tasks = parse_number(environment.get("FLUX_JOB_SIZE")).value_or(0)};
   std::int64_t node = 0;
   if (environment.get("FLUX_JOB_NNODES") != "1") {
+    if (environment.get("FLUX_KVS_NAMESPACE").empty()) return {.failure = namespace_is_unset};
     const auto blocks = query_task_map(run);
     node = node_of_task(blocks, parse_number(environment.get("FLUX_TASK_RANK")).value_or(0));
     share.tasks = tasks_on_node(blocks, node);

@@ -40,7 +40,8 @@ inline constexpr auto seat_codes = std::to_array<Code>({
      "Submit the job with `--gpus-per-node`."},
     {"launcher-query-failed", Failure::other, Scope::node,
      "Flux did not answer when gpuseat asked what the job has on this node.",
-     "Put `flux` on the job's `PATH`, raise the deadline, or load gpuseat's Flux plugin."},
+     "Give the task Flux's command, variables and temporary folder, raise the deadline, or load "
+     "gpuseat's Flux plugin."},
     {"mpmd", Failure::other, Scope::node,
      "The job runs several programs, and the GPUs are divided among the ranks of all of them.",
      "List the ranks that need a GPU with `--gpu-ranks`."},

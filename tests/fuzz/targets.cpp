@@ -87,8 +87,8 @@ void read_launcher(std::string_view bytes) {
 /// Reads the lines of `bytes` as Flux's task map, resource set and job specification.
 void read_flux_answers(std::string_view bytes) {
   const auto answers = split(bytes, '\n');
-  Environment environment =
-      environment_of("FLUX_JOB_ID=f1\nFLUX_TASK_LOCAL_ID=1\nFLUX_TASK_RANK=3");
+  Environment environment = environment_of(
+      "FLUX_JOB_ID=f1\nFLUX_TASK_LOCAL_ID=1\nFLUX_TASK_RANK=3\nFLUX_KVS_NAMESPACE=job-1");
   std::size_t next = 0;
   const flux::NodeShare share = flux::query_share(environment, [&](const auto& /*words*/) {
     return next < answers.size() ? std::string(answers[next++]) : "";
