@@ -48,6 +48,12 @@ def test_a_correct_mpi_job_audits_clean(crossed, folder, mpi):
     assert "3 ranks on 2 nodes" in gpuseat("audit", folder).out
 
 
+def test_the_finding_on_sharing_counts_every_shared_gpu(folder):
+    write_records(folder, [make_record(rank, 8, gpu=rank // 2) for rank in range(8)])
+    message = audit(folder).finding("shared-gpu")["message"]
+    assert message.endswith("In all, 4 of the node's GPUs are shared.")
+
+
 @pytest.mark.parametrize("gpus", [2, 4])
 def test_slurm_binds_every_rank_to_gpu_0(four, folder, gpus):
     launch(

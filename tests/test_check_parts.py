@@ -143,6 +143,21 @@ def test_a_bad_link_is_named_by_its_serials(here, code):
     assert all(gpu["serial"] in said.finding(code)["message"] for gpu in (one, other))
 
 
+@pytest.mark.parametrize(
+    ("trait", "code"),
+    [({"gflops": 30000}, "slow-gpu"), ({"slow_to": "0000:1a:00.0"}, "slow-link")],
+)
+def test_an_audit_of_the_printed_json_reports_each_fault_once(here, tmp_path, trait, code):
+    here.add_nvidias(2).gpus[1] |= trait
+    here.add_nvlinks(0, 1, 4)
+    checked = check(here)
+    (tmp_path / "check.json").write_text(checked.out)
+    audited = gpuseat("audit", "--json", tmp_path / "check.json")
+    assert audited.faults.count(code) == 1
+    assert sorted(audited.faults) == sorted(checked.faults)
+    assert len(audited.json["bad_nodes"]) == 1
+
+
 def test_link_speeds_are_compared_with_the_baseline_and_listed(here, tmp_path):
     one, other = here.add_nvidias(2).gpus
     here.add_nvlinks(0, 1, 12)

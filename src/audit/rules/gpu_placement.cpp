@@ -90,6 +90,8 @@ std::optional<NodeFinding> shared_gpus(const JobNode& node) {
         fmt::format("{}, while another GPU has {}.", sharing_summary, counted(fewest, "rank")),
         fix};
   }
+  if (shared.size() > 1)
+    finding.message += fmt::format(" In all, {} of the node's GPUs are shared.", shared.size());
   return NodeFinding{finding, shared};
 }
 

@@ -17,6 +17,10 @@ bool is_superseded(const JobNode& node, const JobRank& rank, const Finding& find
       return figure.setup->test != "allreduce" && figure.rank == rank.number();
     });
   }
+  // The output of `gpuseat check --json` holds these verdicts on cards. The audit derives them
+  // again from the record's figures.
+  if (is_one_of(finding.code, {"slow-gpu"_code, "firmware-differs"_code, "power-differs"_code}))
+    return true;
   const bool explains_no_gpu = seat.visible.empty() && &finding == &seat.findings.front() &&
                                finding.code != "program-failed"_code;
   if (explains_no_gpu && !seat.failed && !is_node_fault(finding)) return true;
