@@ -87,6 +87,11 @@ def test_no_gpu_idles_while_others_are_shared():
     ]
 
 
+def test_a_plan_says_that_its_count_of_unused_cores_omits_reserved_ones():
+    done = gpuseat("plan", "-n", 4, "--machine", "example:eight-gpu", "--reserve-cpus", 0)
+    assert "unused, not counting reserved cores." in " ".join(done.out.split())
+
+
 def test_a_plan_without_binding_says_that_its_cpus_are_not_applied():
     def text(*flags):
         done = gpuseat("plan", "-n", 4, "--machine", "example:eight-gpu", *flags)

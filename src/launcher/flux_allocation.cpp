@@ -173,7 +173,7 @@ Allocation allocation_without_share(const Launch& launch, const std::optional<No
   if (!share || launch.rank.local_size == 1) return allocation;
   allocation.findings.push_back(
       {"launcher-query-failed"_code, Severity::warning,
-       fmt::format("Flux did not tell what this job has on this node: {}. Each rank keeps its "
+       fmt::format("Flux did not tell what this job has on this node: {}. The ranks may keep their "
                    "CPUs, and some GPUs may stay idle.",
                    escaped(share->failure)),
        query_fix(share->failure)});

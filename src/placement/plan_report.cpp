@@ -18,9 +18,9 @@ std::string cores_text(const Plan& plan, const Settings& settings) {
       plan.cores == Cores::near
           ? "Each rank has only cores near its GPUs"
           : "The ranks divide all the cores evenly, near their GPUs where possible";
-  return fmt::format("{}; {} {} unused.", division,
-                     unused == 0 ? "no core" : counted(unused, "core"),
-                     unused > 1 ? "stay" : "stays");
+  return fmt::format(
+      "{}; {} {} unused{}.", division, unused == 0 ? "no core" : counted(unused, "core"),
+      unused > 1 ? "stay" : "stays", settings.reserve_cpus ? ", not counting reserved cores" : "");
 }
 
 }  // namespace
